@@ -1,0 +1,31 @@
+# The vector layer of src_c/. Cython takes `vec` for a double, and so passes + - * / through to C.
+
+cdef extern from "vector.h" nogil:
+    enum: LANES
+    ctypedef double vec
+    ctypedef long long mask
+
+    vec splat(double x)
+    vec load(const double* source)
+    void store(double* target, vec x)
+    double lane(vec x, int index)
+    vec lane_numbers()
+    mask less(vec a, vec b)
+    mask equal(vec a, vec b)
+    vec choose(mask where, vec yes, vec no)
+    vec vmax(vec a, vec b)
+    vec vmin(vec a, vec b)
+    vec max_across(vec x)
+    vec sum_across(vec x)
+    double hmax(vec x)
+    double hmin(vec x)
+    double hsum(vec x)
+
+cdef extern from "elementary.h" nogil:
+    vec vexp(vec x)
+    vec vlog(vec x)
+
+cdef extern from "cpu.h" nogil:
+    unsigned flush_denormals()
+    void restore_float_mode(unsigned mode)
+    long long take_ticket(long long* counter)

@@ -1,0 +1,40 @@
+/* What the processor can run, and its floating-point mode. */
+#ifndef HMMC_CPU_H
+#define HMMC_CPU_H
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+
+static inline int cpu_has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static inline int cpu_has_avx512(void) {
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+}
+
+/* Read and write denormals as zero on this thread; returns the mode to restore. */
+static inline unsigned flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040);
+    return mode;
+}
+
+static inline void restore_float_mode(unsigned mode) { _mm_setcsr(mode); }
+
+#else /* Denormals run at full speed on 64-bit Arm, and no result relies on flushing them. */
+
+static inline int cpu_has_avx2(void) { return 0; }
+static inline int cpu_has_avx512(void) { return 0; }
+static inline unsigned flush_denormals(void) { return 0; }
+static inline void restore_float_mode(unsigned mode) { (void)mode; }
+
+#endif
+
+/* The next number of a counter that threads share. */
+static inline long long take_ticket(long long *counter) {
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
+#endif

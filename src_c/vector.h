@@ -1,0 +1,86 @@
+/* One vector of doubles, as wide as the instruction set being compiled for. */
+#ifndef HMMC_VECTOR_H
+#define HMMC_VECTOR_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+/* Defining LANES by hand gives plain C at that width, to test it where the hardware is absent. */
+#if defined(LANES)
+#elif defined(__AVX512F__)
+#define LANES 8
+#define NATIVE(operation) _mm512_##operation##_pd
+#elif defined(__AVX2__)
+#define LANES 4
+#define NATIVE(operation) _mm256_##operation##_pd
+#elif defined(__x86_64__)
+#define LANES 2
+#define NATIVE(operation) _mm_##operation##_pd
+#elif defined(__aarch64__)
+#define LANES 2
+#define NATIVE(operation) v##operation##q_f64
+#else
+#define LANES 2
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* Aligned as a double is, so any double pointer may be read as a vector. */
+typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef int64_t mask __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+
+INLINE vec splat(double x) { return x - (vec){0}; }
+INLINE vec load(const double *from) { return *(const vec *)from; }
+INLINE void store(double *to, vec x) { *(vec *)to = x; }
+INLINE double lane(vec x, int index) { return x[index]; }
+
+INLINE mask less(vec a, vec b) { return (mask)(a < b); }
+INLINE mask equal(vec a, vec b) { return (mask)(a == b); }
+INLINE vec choose(mask where, vec yes, vec no) { return (vec)((where & (mask)yes) | (~where & (mask)no)); }
+
+INLINE vec lane_numbers(void) {
+    static const double numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return load(numbers);
+}
+
+/* With a NaN operand these differ among processors. */
+#ifdef NATIVE
+INLINE vec vmax(vec a, vec b) { return NATIVE(max)(a, b); }
+INLINE vec vmin(vec a, vec b) { return NATIVE(min)(a, b); }
+#else
+INLINE vec vmax(vec a, vec b) { return choose(less(b, a), a, b); }
+INLINE vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
+#endif
+
+/* Lane i trades places with lane i ^ distance. */
+INLINE vec butterfly(vec x, int distance) {
+    vec swapped;
+    UNROLLED for (int i = 0; i < LANES; i++) swapped[i] = x[i ^ distance];
+    return swapped;
+}
+
+/* Reductions that leave their result in every lane. */
+INLINE vec max_across(vec x) {
+    UNROLLED for (int distance = 1; distance < LANES; distance *= 2) x = vmax(x, butterfly(x, distance));
+    return x;
+}
+
+INLINE vec sum_across(vec x) {
+    UNROLLED for (int distance = 1; distance < LANES; distance *= 2) x += butterfly(x, distance);
+    return x;
+}
+
+INLINE double hmax(vec x) { return max_across(x)[0]; }
+INLINE double hmin(vec x) { return -max_across(-x)[0]; }
+INLINE double hsum(vec x) { return sum_across(x)[0]; }
+
+#endif

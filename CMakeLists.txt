@@ -31,7 +31,11 @@ function(add_module name c_file folder)
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${folder} C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE src_c ${Python_NumPy_INCLUDE_DIRS})
   target_compile_definitions(${target} PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
+  # Kernels rely on inlining to unroll for literal sizes.
+  target_compile_definitions(${target} PRIVATE "CYTHON_INLINE=__inline__ __attribute__((always_inline))")
   target_compile_options(${target} PRIVATE -ffp-contract=fast -fno-math-errno ${flags_${folder}})
+  # Rows are a few vectors long: a call to memcpy would cost more than the loop that it replaced.
+  target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
   install(TARGETS ${target} DESTINATION hmmc/_core/${folder})
 endfunction()
 

@@ -41,6 +41,7 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_ali
 INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE vec load(const double *from) { return *(const vec *)from; }
 INLINE void store(double *to, vec x) { *(vec *)to = x; }
+INLINE vec *vectors(const double *row) { return (vec *)row; }
 INLINE double lane(vec x, int index) { return x[index]; }
 
 INLINE mask less(vec a, vec b) { return (mask)(a < b); }

@@ -8,6 +8,7 @@ cdef extern from "vector.h" nogil:
     vec splat(double x)
     vec load(const double* source)
     void store(double* target, vec x)
+    vec* vectors(const double* row)
     double lane(vec x, int index)
     vec lane_numbers()
     mask less(vec a, vec b)

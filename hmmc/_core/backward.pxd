@@ -1,0 +1,5 @@
+from hmmc._core.forward cimport Forward
+
+
+cdef class Smoother(Forward):
+    pass

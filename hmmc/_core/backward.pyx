@@ -1,0 +1,84 @@
+"""The scaled backward recursion, and with it posteriors and Baum-Welch statistics.
+
+With ratio_t = b_t * beta_t and beta_t-1 = A ratio_t, the posterior is alpha_t * beta_t. Since
+ratio_t is the posterior over the prediction, and the floor holds predictions up, nothing overflows.
+
+The floor makes this exact inference in a model into which a little mass leaks at every step. The
+share of the posterior that descends from that mass is FLOOR * sum(ratio), and it bounds the error
+of every answer. It is the pieces' doubt: when it is not negligible, the log-space pass takes over.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from hmmc._core.chain cimport BACKWARD, FLOOR, FORWARD, TRUSTED, Chain, Run
+from hmmc._core.forward cimport Forward
+from hmmc._core.rows cimport copy, dot, fill, total
+from hmmc._core.source cimport Source
+from hmmc._core.sweep cimport ARRIVED, CLOSING, LEAD_OUT, RESULTS, RETURNED, Tile, run_of
+from hmmc._core.vector cimport LANES, splat, vec, vectors, vmin
+
+
+cdef class Smoother(Forward):
+    """Log-likelihoods, posteriors if `out` is set, and statistics if `gathering`."""
+
+    def __init__(self, Chain chain not None, Source source not None, bint gathering):
+        chain.prepare(FORWARD)
+        chain.prepare(BACKWARD)
+        self.bind(chain, source, False, True, gathering)
+
+    cdef void forward(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t row
+        if tile.purpose != LEAD_OUT:
+            Forward.forward(self, tile)
+            return
+        self.read_evidence(tile)
+        for row in range(tile.rows):  # beta does not depend on alpha, which only sets its scale
+            fill(tile.beliefs + row * self.stride + tile.steps[row] * self.width, 1, self.width)
+            fill(tile.evidence + row * self.stride, 0, self.width)
+
+    cdef void backward(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t width = self.width, row, first, last, j
+        cdef double* ratio = tile.spare[0]
+        cdef double* beta = tile.spare[1]
+        cdef double* message
+        cdef double mass, weight
+        cdef vec factor
+        cdef vec* gamma
+        cdef vec* alpha
+        cdef Run run = run_of(tile, ratio, tile.evidence, beta)
+
+        for row in range(tile.rows):
+            message, last = tile.messages + row * width, row * self.stride + tile.steps[row] * width
+            mass = dot(tile.beliefs + last, message, width)
+            if not FLOOR <= mass < INFINITY:
+                tile.pieces[row].doubt, mass = INFINITY, INFINITY
+            factor = splat(self.weight(tile, row) / mass)
+            for j in range(width // LANES):
+                vectors(beta + last)[j] = vectors(message)[j] * factor
+                vectors(ratio + last)[j] = vectors(beta + last)[j] * vectors(tile.evidence + last)[j]
+        self.chain.move_all(BACKWARD, &run)
+        for row in range(tile.rows):
+            copy(tile.messages + row * width, beta + row * self.stride, width)
+        if tile.purpose != RESULTS:
+            return
+
+        if self.n_statistics:
+            self.chain.count(&run, tile.beliefs, tile.statistics + width)
+        for row in range(tile.rows):
+            first, weight = row * self.stride, self.weight(tile, row)
+            if tile.least_prediction < TRUSTED:
+                tile.pieces[row].doubt += FLOOR * total(ratio + first + width, tile.steps[row] * width) / weight
+            gamma, alpha = vectors(beta + first), vectors(tile.beliefs + first)
+            for j in range((tile.steps[row] + 1) * width // LANES):
+                gamma[j] = vmin(gamma[j] * alpha[j], splat(weight))
+            self.publish(tile, row, beta + first)
+
+    cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
+        cdef Py_ssize_t width = self.width, j
+        cdef const double* alpha = seam + ARRIVED * width
+        cdef const double* returned = seam + RETURNED * width
+        cdef const double* closing = seam + CLOSING * width
+        cdef double gap = 0, a = 1 / dot(alpha, returned, width), b = 1 / dot(alpha, closing, width)
+        for j in range(self.n_states):  # between the two posteriors; smoothing never widens it
+            gap += alpha[j] * fabs(a * returned[j] - b * closing[j])
+        return gap <= tolerance

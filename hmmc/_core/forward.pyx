@@ -1,0 +1,91 @@
+"""The scaled forward recursion: alpha_t = (alpha_t-1 A + FLOOR) * b_t.
+
+Once a chunk, alpha is brought back to a peak of 1, so the loop holds no log and no division. The
+factor goes into the next b, where the backward pass meets it without being told.
+
+Underflow takes at most 1e-308 from an entry of alpha. While every prediction alpha A stays above
+TRUSTED, that loss and the floor are both lost in rounding, and the result is exact. When one does
+not, this pass gives up.
+"""
+
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs, log
+
+from hmmc._core.chain cimport FLOOR, FORWARD, TRUSTED, Chain, Run
+from hmmc._core.rows cimport fill, largest, scale, total
+from hmmc._core.source cimport Source
+from hmmc._core.sweep cimport RESULTS, Piece, Sweep, Tile, first_slot, run_of
+
+
+cdef class Forward(Sweep):
+    """Log-likelihoods and, if `out` is set, filtered probabilities."""
+
+    def __init__(self, Chain chain not None, Source source not None):
+        chain.prepare(FORWARD)
+        self.bind(chain, source, False, False, False)
+
+    cdef void read_evidence(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t row, first
+        for row in range(tile.rows):
+            first = first_slot(tile, row)
+            tile.log_probs[row] += self.source.scaled_rows(
+                tile.times[row] + first,
+                tile.steps[row] + 1 - first,
+                tile.evidence + row * self.stride + first * self.width,
+                tile.scratch,
+            )
+
+    cdef void forward(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t width = self.width, row, slot, j
+        cdef double* alpha
+        cdef double* evidence
+        cdef double peak
+        cdef Run run = run_of(tile, tile.beliefs, tile.evidence, NULL)
+
+        self.read_evidence(tile)
+        for row in range(tile.rows):
+            alpha, evidence = tile.beliefs + row * self.stride, tile.evidence + row * self.stride
+            if first_slot(tile, row) == 0:
+                for j in range(width):
+                    alpha[j] = self.chain.start[j] * evidence[j]
+            else:
+                fill(evidence, 0, width)  # the backward product reads it, for a result that nothing uses
+            if tile.steps[row]:
+                peak = largest(alpha, width) + FLOOR
+                scale(evidence + width, evidence + width, 1 / peak, width)
+                tile.log_probs[row] += log(peak)
+        tile.least_prediction = min(tile.least_prediction, self.chain.move_all(FORWARD, &run))
+
+        if self.out != NULL and not self.goes_back and tile.purpose == RESULTS:
+            for row in range(tile.rows):
+                alpha = tile.beliefs + row * self.stride
+                for slot in range(tile.steps[row] + 1):
+                    j = slot * width
+                    scale(tile.spare[0] + j, alpha + j, 1 / total(alpha + j, width), width)
+                self.publish(tile, row, tile.spare[0])
+
+    cdef bint gives_up(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t row
+        if tile.least_prediction >= TRUSTED or self.goes_back or tile.purpose != RESULTS:
+            return False
+        for row in range(tile.n_pieces):
+            tile.pieces[row].doubt = INFINITY
+        return True
+
+    cdef double level(self, const double* belief) noexcept nogil:
+        return log(largest(belief, self.width) + DBL_MIN)
+
+    cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
+        cdef double mass = total(belief, self.width)
+        if not mass >= TRUSTED:
+            piece.doubt = INFINITY
+        fill(belief, 1, self.width)
+        return log(mass)
+
+    cdef bint beliefs_agree(self, const double* a, const double* b, double tolerance) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double ratio = (largest(a, self.width) + DBL_MIN) / (largest(b, self.width) + DBL_MIN)
+        for j in range(self.n_states):
+            if not fabs(a[j] - ratio * b[j]) <= tolerance * (a[j] + FLOOR):
+                return False
+        return True

@@ -1,0 +1,147 @@
+# Small operations on rows: one number for each state, padded to whole vectors.
+# Padding holds 0 among probabilities and -inf among logs.
+
+from libc.math cimport INFINITY
+
+from hmmc._core.vector cimport (
+    LANES, choose, equal, hmax, hmin, hsum, lane_numbers, less, load, max_across, splat, vec, vectors,
+    vexp, vlog, vmax, vmin,
+)
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n_states) noexcept nogil:
+    cdef Py_ssize_t width = (n_states + LANES - 1) // LANES * LANES
+    return width + LANES if width % 128 == 0 else width  # such rows would all share a few cache sets
+
+
+cdef inline void fill(double* row, double value, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(row)[j] = splat(value)
+
+
+cdef inline void copy(double* out, const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(out)[j] = vectors(row)[j]
+
+
+cdef inline void scale(double* out, const double* row, double factor, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(out)[j] = vectors(row)[j] * splat(factor)
+
+
+cdef inline void add(double* out, const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(out)[j] += vectors(row)[j]
+
+
+cdef inline void subtract(double* row, double amount, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(row)[j] -= splat(amount)
+
+
+cdef inline void exponentiate(double* out, const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(out)[j] = vexp(vectors(row)[j])
+
+
+cdef inline void take_logs(double* out, const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width // LANES):
+        vectors(out)[j] = vlog(vectors(row)[j])
+
+
+cdef inline vec largest_across(const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec top = load(row)
+    for j in range(1, width // LANES):
+        top = vmax(top, vectors(row)[j])
+    return max_across(top)
+
+
+cdef inline double largest(const double* row, Py_ssize_t width) noexcept nogil:
+    return hmax(largest_across(row, width))
+
+
+cdef inline double total(const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec sums = splat(0)
+    for j in range(width // LANES):
+        sums += vectors(row)[j]
+    return hsum(sums)
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec sums = splat(0)
+    for j in range(width // LANES):
+        sums += vectors(a)[j] * vectors(b)[j]
+    return hsum(sums)
+
+
+cdef inline Py_ssize_t best_sum(const double* a, const double* b, Py_ssize_t n_states) noexcept nogil:
+    """The first j with the greatest a[j] + b[j]. It is a state whatever the rows hold, NaN too."""
+    cdef Py_ssize_t j, best = 0
+    cdef double top = a[0] + b[0], score
+    cdef vec tops = splat(-INFINITY), places = splat(0), numbers = lane_numbers(), scores
+    if n_states <= 4:
+        for j in range(1, n_states):
+            score = a[j] + b[j]
+            best += (j - best) & -<Py_ssize_t>(score > top)  # a branch here would be unpredictable
+            top = score if score > top else top
+        return best
+    for j in range((n_states + LANES - 1) // LANES):
+        scores = vectors(a)[j] + vectors(b)[j]
+        places = choose(less(tops, scores), numbers, places)
+        tops = vmax(tops, scores)
+        numbers += splat(LANES)
+    places = choose(equal(tops, max_across(tops)), places, splat(n_states))
+    return <Py_ssize_t>hmin(vmin(places, splat(n_states - 1)))
+
+
+cdef inline void pad_rows(
+    double* out, const double* rows, Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width, double padding
+) noexcept nogil:
+    """Copy n rows of a C-ordered array into padded rows."""
+    cdef Py_ssize_t t, j
+    for t in range(n):
+        if (n - t) * n_states >= width:  # whole vectors can be read without leaving the array
+            for j in range(width // LANES):
+                vectors(out)[j] = choose(less(lane_numbers(), splat(n_states - j * LANES)), vectors(rows)[j], splat(padding))
+        else:
+            for j in range(width):
+                out[j] = rows[j] if j < n_states else padding
+        out += width
+        rows += n_states
+
+
+cdef inline void unpad_rows(
+    double* out, const double* rows, Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width
+) noexcept nogil:
+    """Copy n padded rows into a C-ordered array."""
+    cdef Py_ssize_t t, j
+    for t in range(n):
+        if (n - t) * n_states >= width:  # the next row overwrites the padding
+            copy(out, rows, width)
+        else:
+            for j in range(n_states):
+                out[j] = rows[j]
+        out += n_states
+        rows += width
+
+
+cdef inline bint all_finite(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t j, whole = size - size % (2 * LANES)
+    cdef vec even = splat(0), odd = splat(0)
+    cdef double rest = 0
+    for j in range(size // (2 * LANES)):  # x * 0 is NaN unless x is finite
+        even += vectors(values)[2 * j] * splat(0)
+        odd += vectors(values)[2 * j + 1] * splat(0)
+    for j in range(whole, size):
+        rest += values[j] * 0
+    return hsum(even + odd) + rest == 0

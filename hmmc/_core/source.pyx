@@ -1,0 +1,136 @@
+"""What the recursions need of the observations. A subclass joins one family's parameters to data.
+
+Likelihoods are made a chunk at a time and statistics are gathered while that chunk is in cache, so
+no (steps, states) array exists unless the caller asks for one. Observations are validated as they
+are read, which saves a pass over them.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+
+from hmmc._core.arrays cimport doubles, new_matrix, reserve
+from hmmc._core.chain cimport CHUNK
+from hmmc._core.checks cimport as_floats
+from hmmc._core.rows cimport exponentiate, largest_across, pad_rows, padded, unpad_rows
+from hmmc._core.vector cimport LANES, choose, hmax, lane, less, splat, vec, vectors, vmax
+
+cnp.import_array()
+
+
+cdef class Source:
+    cdef int set_shape(self, Py_ssize_t n_steps, Py_ssize_t n_states) except -1:
+        self.n_steps, self.n_states, self.width = n_steps, n_states, padded(n_states)
+        self.memory = []
+        return 0
+
+    cdef int prepare(self, bint logs, bint gathering) except -1:
+        """Get ready for `log_rows`, or else for `scaled_rows`; and perhaps for `gather`."""
+        return 0
+
+    cdef int check(self) except -1:
+        """Raise a ValueError if a kernel has met an invalid observation since the last check."""
+        if self.faulty:
+            self.faulty = False
+            raise ValueError(self.explain_fault())
+        return 0
+
+    cdef int keep_totals(self, const double* statistics) except -1:
+        cdef Py_ssize_t width = self.width, rows = self.n_statistics // width, block, row, j
+        self.totals = new_matrix(self.n_states, rows)
+        cdef double* out = doubles(self.totals)
+        for block in range(0, rows, 64):  # transposed in blocks that stay in cache
+            for j in range(self.n_states):
+                for row in range(block, min(block + 64, rows)):
+                    out[j * rows + row] = statistics[row * width + j]
+        return 0
+
+    cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
+        """Write the log-likelihoods of n <= CHUNK + 1 observations from `time` on."""
+
+    cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
+        """Write likelihoods, each row scaled to peak near 1. Returns the log of all that was taken out."""
+        cdef Py_ssize_t t, j, width = self.width
+        cdef vec peak, peaks = splat(0)
+        cdef double* row = out
+        self.log_rows(time, n, out, scratch)
+        for t in range(n):
+            peak = vmax(largest_across(row, width), splat(-DBL_MAX))
+            peaks += peak
+            for j in range(width // LANES):
+                vectors(row)[j] -= peak
+            row += width
+        exponentiate(out, out, n * width)
+        return lane(peaks, 0)
+
+    cdef void gather(
+        self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
+    ) noexcept nogil:
+        """Add the sufficient statistics of n observations."""
+
+    def log_likelihoods(self):
+        """All of them, as an (n_steps, n_states) array."""
+        cdef cnp.ndarray out = new_matrix(self.n_steps, self.n_states)
+        cdef double* logs = doubles(out)
+        cdef list memory = []
+        cdef double* rows = reserve(memory, CHUNK * self.width + self.n_scratch)
+        cdef Py_ssize_t time = 0, n
+        self.prepare(True, False)
+        while time < self.n_steps:
+            n = min(<Py_ssize_t>CHUNK, self.n_steps - time)
+            self.log_rows(time, n, rows, rows + CHUNK * self.width)
+            unpad_rows(logs + time * self.n_states, rows, n, self.n_states, self.width)
+            time += n
+            PyErr_CheckSignals()
+        self.check()
+        return out
+
+
+cdef class LogArray(Source):
+    """Log-likelihoods that the caller has computed. What it gathers is the `posteriors` themselves."""
+
+    cdef readonly cnp.ndarray posteriors
+    cdef cnp.ndarray array
+    cdef const double* logs
+    cdef double* kept
+    cdef str name
+
+    def __cinit__(self, log_emission, Py_ssize_t n_states, str name="log_emission", Py_ssize_t n_steps=-1):
+        self.array, self.name = as_floats(log_emission, name), name
+        if cnp.PyArray_NDIM(self.array) != 2 or cnp.PyArray_DIM(self.array, 1) != n_states:
+            raise ValueError(
+                f"{name} must have shape (n_steps, {n_states}), one column for each state, "
+                f"but has shape {np.shape(self.array)}"
+            )
+        self.set_shape(cnp.PyArray_DIM(self.array, 0), n_states)
+        if n_steps not in (-1, self.n_steps):
+            raise ValueError(f"{name} must have {n_steps} rows, one for each step, not {self.n_steps}")
+        self.logs = doubles(self.array)
+        self.cost = self.width
+
+    cdef int prepare(self, bint logs, bint gathering) except -1:
+        if gathering and self.posteriors is None:
+            self.posteriors = np.zeros((self.n_steps, self.n_states))
+            self.kept = doubles(self.posteriors)
+        return 0
+
+    def explain_fault(self):
+        row = np.argmin((self.array < np.inf).all(1))
+        return f"row {row} of {self.name} holds NaN or +inf; only -inf may be other than finite"
+
+    cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef vec faults = splat(0)
+        pad_rows(out, self.logs + time * self.n_states, n, self.n_states, self.width, -INFINITY)
+        for j in range(n * self.width // LANES):
+            faults = choose(less(vectors(out)[j], splat(INFINITY)), faults, splat(1))
+        if hmax(faults):
+            self.faulty = True
+
+    cdef void gather(
+        self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
+    ) noexcept nogil:
+        unpad_rows(self.kept + time * self.n_states, posteriors, n, self.n_states, self.width)

@@ -1,0 +1,89 @@
+from hmmc._core.chain cimport Chain, Run
+from hmmc._core.source cimport Source
+
+cdef enum:
+    MAX_ROWS = 32
+
+# Why a piece is walked: for its results, or to guess one of the vectors at a seam.
+cdef enum Purpose:
+    RESULTS
+    LEAD_IN   # forward only
+    LEAD_OUT  # forward and back, for the message that it returns
+
+# The four rows of a seam between two pieces.
+cdef enum:
+    ARRIVED   # the belief that the earlier piece ended with
+    ENTRY     # the belief that the later piece began with
+    RETURNED  # the backward message that the later piece ended with
+    CLOSING   # the backward message that the earlier piece began with
+    SEAM_ROWS
+
+# Observations first + 1 .. first + steps of a sequence, and also `first` if it opens the sequence.
+ctypedef struct Piece:
+    Py_ssize_t first, steps, sequence
+    double* head  # the seam before it, or NULL if it opens the sequence
+    double* tail  # the seam after it, or NULL if it closes the sequence
+    double log_prob
+    double doubt  # a bound on the share of the result that underflow may have changed
+    bint pending, dropped
+
+# Pieces that one thread advances together, and its working space.
+ctypedef struct Tile:
+    Piece* pieces[MAX_ROWS]  # longest first
+    Py_ssize_t n_pieces
+    Purpose purpose
+    double log_probs[MAX_ROWS]
+    double least_prediction
+    double* messages  # a row for each piece
+    double* statistics
+    double* scratch  # the source's
+    double* spare[2]  # laid out as `beliefs`
+    double* ring  # beliefs and evidence of the latest chunks
+    double* checkpoints  # the beliefs with which each lap of the ring began
+    Py_ssize_t ring_size
+    double unpolled  # nanoseconds of work since signals were last checked
+    # The chunk in hand. Slot s of row r belongs to observation times[r] + s.
+    Py_ssize_t chunk, rows
+    Py_ssize_t steps[MAX_ROWS]
+    Py_ssize_t times[MAX_ROWS]
+    double* beliefs
+    double* evidence
+
+
+cdef class Sweep:
+    cdef Chain chain
+    cdef Source source
+    cdef Py_ssize_t n_states, width, stride, most_rows
+    cdef bint in_logs, goes_back, stopped
+    cdef double cost  # rough nanoseconds a step
+    cdef Py_ssize_t n_statistics  # start counts, then the chain's, then the source's; 0 if not gathering
+    cdef double* totals
+    cdef const double* weights  # one for each sequence, or NULL
+    cdef double* out  # (n_steps, n_states), or NULL
+    cdef Py_ssize_t first_out  # the observation that `out` begins with
+    cdef list memory
+
+    cdef int bind(self, Chain chain, Source source, bint in_logs, bint goes_back, bint gathering) except -1
+    cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest) except -1
+    cdef int walk(self, Tile* tile) except -1 nogil
+    cdef void advance(self, Tile* tile, double* latest) noexcept nogil
+    cdef int focus(self, Tile* tile, Py_ssize_t chunk) except -1 nogil
+    cdef void publish(self, Tile* tile, Py_ssize_t row, const double* probabilities) noexcept nogil
+    cdef double weight(self, Tile* tile, Py_ssize_t row) noexcept nogil
+
+    cdef void forward(self, Tile* tile) noexcept nogil
+    cdef bint gives_up(self, Tile* tile) noexcept nogil
+    cdef double level(self, const double* belief) noexcept nogil
+    cdef double conclude(self, Piece* piece, double* belief) noexcept nogil
+    cdef void backward(self, Tile* tile) noexcept nogil
+    cdef bint beliefs_agree(self, const double* a, const double* b, double tolerance) noexcept nogil
+    cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil
+
+
+cdef inline Py_ssize_t first_slot(const Tile* tile, Py_ssize_t row) noexcept nogil:
+    """Slot 0 repeats the previous chunk's last, except where a sequence opens."""
+    return 0 if tile.chunk == 0 and tile.pieces[row].head == NULL else 1
+
+
+cdef inline Run run_of(const Tile* tile, double* vectors, const double* weights, double* raw) noexcept nogil:
+    return Run(vectors, weights, raw, tile.rows, &tile.steps[0], &tile.times[0])

@@ -1,0 +1,93 @@
+"""Viterbi: delta_t[j] = max_i(delta_t-1[i] + log A[i, j]) + log b_t[j], and back-pointers to follow.
+
+Tracking the best i for every j would double the work of the max-plus product, and all but one of a
+step's back-pointers are never read. So delta is kept, and a pointer is worked out when the path
+reaches it, from the same sums and hence with the same winner.
+
+Delta is shifted to peak at 0 once a chunk. A chunk in which it strays so far that digits are lost,
+as at an outlier, is redone with a shift at every step.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+
+from hmmc._core.arrays cimport reserve
+from hmmc._core.chain cimport CHUNK, MAXIMISE, Chain, Run
+from hmmc._core.logspace cimport InLogs
+from hmmc._core.rows cimport best_sum, fill, largest, subtract
+from hmmc._core.source cimport Source
+from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
+
+cnp.import_array()
+
+cdef double STRAY = 32768  # sums this large are still exact to 4e-12
+
+
+cdef class Viterbi(InLogs):
+    """Writes the best path to `path`, and delta to `out`. A message is a state, held in a row's first entry."""
+
+    def __init__(self, Chain chain not None, Source source not None):
+        chain.prepare(MAXIMISE)
+        self.bind(chain, source, True, True, False)
+        self.take_start()
+        self.cost = chain.cost + source.cost + 2
+        self.zeros = reserve(self.memory, self.width)
+        fill(self.zeros, 0, self.width)
+
+    cdef void forward(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t width = self.width, row
+        cdef double* delta
+        cdef double peak
+        cdef bint strayed
+        cdef Run run = run_of(tile, tile.beliefs, tile.evidence, NULL)
+        self.read_evidence(tile)
+        for row in range(tile.rows):
+            delta = tile.beliefs + row * self.stride
+            peak = largest(delta, width)
+            if peak > -INFINITY:
+                subtract(delta, peak, width)
+                tile.log_probs[row] += peak
+        strayed = self.chain.move_all(MAXIMISE, &run) > STRAY / CHUNK
+        for row in range(tile.rows):
+            strayed |= not largest(tile.beliefs + row * self.stride + tile.steps[row] * width, width) > -STRAY
+        if strayed:
+            self.forward_carefully(tile)
+
+    cdef void forward_carefully(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t width = self.width, rows = tile.rows, row, slot, at
+        cdef Run run = run_of(tile, tile.beliefs, tile.spare[0], NULL)
+        fill(tile.spare[0], 0, rows * self.stride)
+        for slot in range(tile.steps[0]):
+            while tile.steps[rows - 1] <= slot:
+                rows -= 1
+            self.chain.move(MAXIMISE, &run, rows, slot, 1)
+            for row in range(rows):
+                at = row * self.stride + (slot + 1) * width
+                tile.log_probs[row] += self.condition(tile.beliefs + at, tile.beliefs + at, tile.evidence + at)
+
+    cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
+        cdef Py_ssize_t state = best_sum(belief, self.zeros, self.n_states)
+        cdef double score = belief[state]
+        belief[0] = state
+        return score
+
+    cdef void backward(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t paths[MAX_ROWS * (CHUNK + 1)]
+        cdef Py_ssize_t row, slot
+        cdef Py_ssize_t* states
+        cdef Py_ssize_t* out
+        cdef Run run = run_of(tile, tile.beliefs, NULL, NULL)
+        for row in range(tile.rows):
+            paths[row * (CHUNK + 1) + tile.steps[row]] = <Py_ssize_t>tile.messages[row * self.width]
+        self.chain.trace(&run, paths)
+        for row in range(tile.rows):
+            states, out = &paths[row * (CHUNK + 1)], self.path + tile.times[row]
+            tile.messages[row * self.width] = states[0]
+            if tile.purpose == RESULTS:
+                for slot in range(first_slot(tile, row), tile.steps[row] + 1):
+                    out[slot] = states[slot]
+                if self.out != NULL:
+                    self.publish(tile, row, tile.beliefs + row * self.stride)
+
+    cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
+        return seam[RETURNED * self.width] == seam[CLOSING * self.width]

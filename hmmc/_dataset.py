@@ -1,0 +1,97 @@
+"""Training data: encoded observations, with whatever is known about their sequences and states."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hmmc import _symbols
+from hmmc._core.categorical import MISSING
+from hmmc._core.checks import as_bounds, as_floats
+from hmmc._sequences import join
+
+WINDOW = 512  # steps in each stretch that a subsample takes from a long sequence
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: np.ndarray
+    lengths: np.ndarray
+    states: np.ndarray | None = None  # MISSING where unknown
+    weights: np.ndarray | None = None  # positive, one for each sequence
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.X)
+
+    def select(self, firsts: np.ndarray, lengths: np.ndarray, sequences: np.ndarray) -> "Dataset":
+        """Stretches of the given `sequences`, as sequences of their own."""
+        rows = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        states = None if self.states is None else self.states[rows]
+        return Dataset(
+            self.X[rows], lengths, states, None if self.weights is None else self.weights[sequences]
+        )
+
+    def subsample(self, n_steps: int, may_cut: bool, rng: np.random.Generator) -> "Dataset":
+        """About `n_steps` steps at random: whole sequences, or windows if `may_cut`."""
+        if self.n_steps <= 1.5 * n_steps:
+            return self
+        parts = np.maximum(self.lengths // WINDOW, 1) if may_cut else np.ones_like(self.lengths)
+        sequences = np.repeat(np.arange(len(parts)), parts)
+        place = np.arange(len(sequences)) - np.repeat(np.cumsum(parts) - parts, parts)
+        sizes = (self.lengths // parts)[sequences]
+        firsts = (np.cumsum(self.lengths) - self.lengths)[sequences] + place * sizes
+        order = rng.permutation(len(sizes))
+        chosen = np.sort(order[: np.searchsorted(np.cumsum(sizes[order]), n_steps) + 1])
+        return self.select(firsts[chosen], sizes[chosen], sequences[chosen])
+
+
+def means_lengths(y: Any, n_steps: int) -> bool:
+    """Whether the second argument of ``fit`` is hmmlearn's `lengths`: positive, and summing to the rows."""
+    try:
+        as_bounds(y, n_steps)
+    except ValueError:
+        return False
+    return True
+
+
+def as_states(y: Any, lengths: np.ndarray, n_states: int) -> np.ndarray | None:
+    """Known states as codes, or None if none is known."""
+    n_steps = int(lengths.sum())
+    if isinstance(y, list | tuple) and len(y) and _symbols.holds_symbol_sequences(y):
+        labels, own = join(y, _symbols.as_symbols)
+        if not np.array_equal(own, lengths):
+            raise ValueError("the sequences in y must be as long as those in X")
+    else:
+        labels = _symbols.as_symbols(np.ravel(y) if np.shape(y) == (len(lengths), lengths[0]) else y)
+    if len(labels) != n_steps:
+        raise ValueError(
+            f"the second argument must be either a state for each of the {n_steps} steps, or positive "
+            f"lengths that sum to {n_steps}; it has {len(labels)} entries"
+        )
+    if not _symbols.is_numeric(labels):
+        raise ValueError("y must hold states as integers; np.unique(y, return_inverse=True) numbers others")
+    states = _symbols.as_codes(labels, "y").astype(np.int64)
+    states[states == -1] = MISSING
+    wrong = (states != MISSING) & ((states < 0) | (states >= n_states))
+    if wrong.any():
+        raise ValueError(
+            f"row {wrong.argmax()} of y holds the state {states[wrong][0]}, but n_components is {n_states}; "
+            "states count from 0, and -1 or None means unknown"
+        )
+    return states if (states != MISSING).any() else None
+
+
+def make_dataset(X: np.ndarray, lengths: Any, y: Any, weights: Any, n_states: int) -> Dataset:
+    bounds = as_bounds(lengths, len(X))
+    lengths = bounds[1:] - bounds[:-1]
+    states = None if y is None else as_states(y, lengths, n_states)
+    if weights is None:
+        return Dataset(X, lengths, states)
+    weights = as_floats(weights, "sample_weight")
+    if weights.shape != lengths.shape:
+        raise ValueError(f"sample_weight must hold one weight for each of the {len(lengths)} sequences")
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise ValueError("sample_weight must be finite and not negative, and not all weights may be zero")
+    data, kept = Dataset(X, lengths, states, weights), np.flatnonzero(weights)
+    return data if weights.all() else data.select(bounds[kept], lengths[kept], kept)

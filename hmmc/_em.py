@@ -1,0 +1,134 @@
+"""Expectation-maximisation: the one loop by which every model is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hmmc._core.categorical import Table
+from hmmc._core.checks import as_bounds
+from hmmc._core.composite import Joint
+from hmmc._core.passes import Problem
+from hmmc._core.source import Source
+from hmmc._dataset import Dataset
+from hmmc._monitor import ConvergenceMonitor
+from hmmc._transitions import Transitions, chain_of, ending_evidence
+from hmmc.emissions._base import Emission, Parameters, Statistics
+
+UNSEEN = 1e-9  # the chance left for events that counting has not met
+
+
+def pose(
+    parameters: Parameters,
+    source: Source,
+    lengths: Any,
+    n_jobs: int | None,
+    states: np.ndarray | None = None,
+    ended: bool = True,
+) -> Problem:
+    """The inference problem of a model's chain and its emissions' source.
+
+    Known `states` and, if they have `ended`, the ends of the sequences are just more evidence.
+    """
+    n_states = source.n_states
+    chain = chain_of(parameters, n_states)
+    ended = ended and "endprob_" in parameters
+    if states is not None or ended:
+        parts = [source] if states is None else [source, Table(np.eye(n_states), states, n_states, None)]
+        if ended:
+            parts.append(ending_evidence(parameters, n_states, as_bounds(lengths, source.n_steps)))
+        source = Joint(parts)
+    return Problem(chain, source, lengths, n_jobs)
+
+
+def combine(a: Any, weight_a: float, b: Any = None, weight_b: float = 0) -> Any:
+    """A weighted sum of statistics, or a multiple of one set."""
+    if isinstance(a, dict):
+        return {name: combine(a[name], weight_a, b and b[name], weight_b) for name in a}
+    return a * weight_a if b is None else a * weight_a + b * weight_b
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The two steps of EM for one kind of model, changing only the `free` parameters."""
+
+    transitions: Transitions
+    family: Emission
+    free: frozenset[str]
+    n_jobs: int | None
+
+    def checked(self, parameters: Parameters) -> Parameters:
+        """Valid parameters as arrays, with the priors that the M-step reads."""
+        parameters = parameters | self.transitions.checked(parameters)
+        parameters |= self.family._checked(parameters, self.transitions.n_states)
+        parameters["chain priors"] = self.transitions.priors()
+        parameters["priors"] = self.family._priors(parameters)
+        return parameters
+
+    def expect(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
+        source = self.family._source(parameters, data.X, self.transitions.n_states)
+        problem = pose(parameters, source, data.lengths, self.n_jobs, data.states)
+        unit = 1 if data.weights is None else data.weights.max()
+        total, starts, moves = problem.expect(None if data.weights is None else data.weights / unit)
+        chain = {"starts": starts, "moves": moves}
+        if "endprob_" in parameters:
+            chain["ends"] = problem.source.parts[-1].totals[:, 1]
+        statistics = {"chain": chain, "emission": self.family._gathered(parameters, data.X, source)}
+        return (total, statistics) if unit == 1 else (float(total * unit), combine(statistics, unit))
+
+    def maximise(self, parameters: Parameters, statistics: Statistics) -> Parameters:
+        return (
+            parameters
+            | self.transitions.maximise(parameters, statistics["chain"], self.free)
+            | self.family._maximise(parameters, statistics["emission"], self.free)
+        )
+
+    def revived(self, parameters: Parameters, start: Parameters, least: float) -> Parameters:
+        """Give a chance to whatever was possible at the `start` and has merely not been seen since.
+
+        Each such entry of a distribution gets at least `least` times an even share.
+        """
+        new = {}
+        for name in self.free.intersection(self.transitions.distributions + self.family.distributions):
+            rows = np.maximum(parameters[name], (start[name] > 0) * (least / start[name].shape[-1]))
+            new[name] = rows / rows.sum(axis=-1, keepdims=True)
+        if "endprob_" in self.free:
+            ends = start["endprob_"]
+            new["endprob_"] = parameters["endprob_"].clip((ends > 0) * least, 1 - (ends < 1) * least)
+        return parameters | new
+
+
+@dataclass
+class Run:
+    """Parameters on their way to an optimum."""
+
+    parameters: Parameters
+    monitor: ConvergenceMonitor
+    moves: np.ndarray | None = None  # the expected transitions of the latest E-step
+
+    def climb(self, learner: Learner, data: Dataset, n_iter: int, on_step: Callable[[float], object]) -> None:
+        """Iterate until convergence, or until `n_iter` iterations have been made in all."""
+        monitor = self.monitor
+        while monitor.iter < n_iter and not (monitor.iter and monitor.converged):
+            log_likelihood, statistics = learner.expect(self.parameters, data)
+            self.parameters = learner.maximise(self.parameters, statistics)
+            self.moves = statistics["chain"]["moves"]
+            monitor.report(log_likelihood)
+            on_step(log_likelihood)
+
+
+def step(
+    learner: Learner, parameters: Parameters, running: Statistics | None, data: Dataset, rate: float
+) -> tuple[float, Parameters, Statistics]:
+    """Stepwise EM: move the `running` statistics toward a batch's by `rate`, and maximise them."""
+    log_likelihood, batch = learner.expect(parameters, data)
+    family = learner.family
+    if running is None:
+        running = {
+            "chain": learner.transitions.implied(parameters, batch["chain"]),
+            "emission": family._implied(parameters, batch["emission"]),
+        }
+    running = combine(running, 1 - rate, batch, rate)
+    new = learner.revived(learner.maximise(parameters, running), parameters, UNSEEN)
+    return log_likelihood, new, running | {"emission": family._carried(running["emission"], parameters, new)}

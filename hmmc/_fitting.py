@@ -1,0 +1,216 @@
+"""The estimators' ``fit`` and ``partial_fit``."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from hmmc._arguments import check_integer
+from hmmc._dataset import Dataset, make_dataset, means_lengths
+from hmmc._em import Learner, step
+from hmmc._model import Model
+from hmmc._monitor import ConvergenceMonitor
+from hmmc._restarts import HEATS, Search
+from hmmc._threads import check_n_jobs
+from hmmc.emissions._base import Parameters
+
+_log = logging.getLogger("hmmc")
+_OF_THE_DATA = ("n_features_in_", "feature_names_in_")
+
+
+class Fitting(Model):
+    init_params: str | None
+    n_init: int
+    n_iter: int
+    tol: float | None
+    learning_rate: float
+    verbose: bool
+
+    converged_: bool
+
+    @property
+    def monitor_(self) -> ConvergenceMonitor:
+        """The record of the run of EM that gave the parameters."""
+        return vars(self).get("monitor_") or ConvergenceMonitor(self._tolerance(0), self.n_iter, self.verbose)
+
+    @monitor_.setter
+    def monitor_(self, monitor: ConvergenceMonitor) -> None:
+        vars(self)["monitor_"] = monitor
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        lengths: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Estimate the parameters by EM, from several starts unless you have given one.
+
+        Parameters
+        ----------
+        X : array-like or list
+            One sequence, sequences end to end with ``lengths``, or a list of sequences. NaN, None or a
+            mask marks what is missing.
+        y : array-like of int, optional
+            The state at each step, with None or -1 where it is unknown. Positive integers that sum to
+            the number of rows are taken for ``lengths``, which is hmmlearn's second argument.
+        lengths : array-like of int, optional
+        sample_weight : array-like of shape (n_sequences,), optional
+            A weight of 2 counts a sequence twice.
+
+        Returns
+        -------
+        self
+            If there is an error, the model is left as it was.
+        """
+        n_iter = check_integer(self.n_iter, "n_iter", 0)
+        learner, given, data = self._prepare(self._kept(), X, y, lengths, sample_weight)
+        monitor = self._search(learner, given, data, n_iter)
+        if n_iter and not self.converged_:
+            warnings.warn(
+                f"EM stopped at n_iter={n_iter} before the log-likelihood had settled to within "
+                f"tol={monitor.tol:g}; raise n_iter or tol",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        lengths: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one batch, by a step of stepwise EM of size ``learning_rate``.
+
+        The step starts from the current parameters. If some are not set, the first batch is used to
+        find a start. The arguments are those of :meth:`fit`.
+        """
+        rate = self.learning_rate
+        if not isinstance(rate, Real) or not 0 < rate <= 1:
+            raise ValueError(f"learning_rate must be above 0 and at most 1, not {rate!r}")
+        current = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        learner, given, data = self._prepare(current, X, y, lengths, sample_weight)
+        if self._unset():
+            self._search(learner, given, data, HEATS[0][0], more_to_come=True)
+            return self
+        parameters = learner.checked(given)
+        running = self._running_statistics(learner, parameters)
+        log_likelihood, parameters, running = step(learner, parameters, running, data, rate)
+        monitor = ConvergenceMonitor(self._tolerance(data.n_steps), 1, self.verbose)
+        monitor.report(log_likelihood)
+        self._adopt(learner, parameters, monitor)
+        names = (*learner.transitions.letters, *learner.family.letters)
+        self.running_ = {
+            "statistics": running,
+            "parameters": {name: parameters[name].copy() for name in names},
+        }
+        return self
+
+    def _running_statistics(self, learner: Learner, parameters: Parameters) -> Any:
+        """What earlier steps have gathered, unless the parameters have been changed since."""
+        running = vars(self).get("running_")
+        if running is None:
+            return None
+        before, statistics = running["parameters"], running["statistics"]
+        current = self._parameters()
+        if not all(np.array_equal(current.get(name, ()), value) for name, value in before.items()):
+            return None
+        return statistics | {"emission": learner.family._carried(statistics["emission"], before, parameters)}
+
+    def _kept(self) -> Parameters:
+        """The attributes that a fit starts from."""
+        own, family = vars(self), self._family()
+        fitted_before = "converged_" in own
+        letters = self._transitions(own).letters | family.letters
+        started = self._named_by("init_params", letters)
+        if not fitted_before and (lost := sorted(started.intersection(own))):
+            _log.warning(
+                "%s will be overwritten; to keep it, take its letter out of init_params", ", ".join(lost)
+            )
+        kept = {name: own[name] for name in letters if name in own and name not in started}
+        if any(name in kept for name in family.letters):
+            kept |= {name: own[name] for name in _OF_THE_DATA if name in own}
+        if "symbols_" in own and ("emissionprob_" in kept or not fitted_before):
+            kept["symbols_"] = own["symbols_"]
+        return kept
+
+    def _prepare(
+        self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any
+    ) -> tuple[Learner, Parameters, Dataset]:
+        check_n_jobs(self.n_jobs)
+        family, transitions = self._family(), self._transitions(given)
+        X, own_lengths, names = self._read(family, given, X, lengths)
+        if y is not None and lengths is None and means_lengths(y, len(X)):
+            if own_lengths is not None and not np.array_equal(y, own_lengths):
+                raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
+            y, own_lengths = None, y
+        data = make_dataset(X, own_lengths, y, weights, transitions.n_states)
+        given = {"n_features_in_": X.shape[1] if X.ndim == 2 else 1} | given | family._survey(given, data.X)
+        if names is not None:
+            given["feature_names_in_"] = np.fromiter(names, object)
+        free = self._named_by("params", transitions.letters | family.letters)
+        data = Dataset(family._encode(given, data.X), data.lengths, data.states, data.weights)
+        return Learner(transitions, family, free, self.n_jobs), given, data
+
+    def _search(
+        self, learner: Learner, given: Parameters, data: Dataset, n_iter: int, more_to_come: bool = False
+    ) -> ConvergenceMonitor:
+        n_init = check_integer(self.n_init, "n_init", 1)
+        tol, template = self._tolerance(data.n_steps), vars(self).get("monitor_")
+
+        def new_monitor() -> ConvergenceMonitor:
+            if template is None or type(template) is ConvergenceMonitor:
+                return ConvergenceMonitor(tol, n_iter, self.verbose)
+            monitor = copy.deepcopy(template)
+            monitor.history.clear()
+            monitor.iter = 0
+            return monitor
+
+        with self._progress() as on_step:
+            search = Search(learner, given, new_monitor, on_step)
+            run = search.best_run(data, n_init, n_iter, self.random_state, more_to_come)
+        self._adopt(learner, run.parameters, run.monitor)
+        return run.monitor
+
+    def _tolerance(self, n_steps: int) -> float:
+        if self.tol is None:
+            return 1e-4 + 1e-9 * n_steps
+        if not isinstance(self.tol, Real) or np.isnan(self.tol):
+            raise ValueError(f"tol must be a number or None, not {self.tol!r}")
+        return float(self.tol)
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callable[[float], object]]:
+        if not self.verbose:
+            yield float
+            return
+        from tqdm import tqdm
+
+        with tqdm(desc=f"Fitting {type(self).__name__}", unit=" iterations") as bar:
+
+            def show(log_likelihood: float) -> None:
+                bar.set_postfix_str(f"log-likelihood {log_likelihood:.4f}", refresh=False)
+                bar.update()
+
+            yield show
+
+    def _adopt(self, learner: Learner, parameters: Parameters, monitor: ConvergenceMonitor) -> None:
+        """Take on the result of a fit, all at once, and drop what an earlier one left."""
+        own = vars(self)
+        new = {name: value for name, value in parameters.items() if name.endswith("_") and value is not None}
+        new |= {"monitor_": monitor, "converged_": bool(monitor.iter and monitor.converged)}
+        new.pop("running_", None)
+        for name in (*_OF_THE_DATA, *learner.family.surveyed, "endprob_", "running_"):
+            own.pop(name, None)
+        own.update(new)

@@ -1,0 +1,122 @@
+"""Turn the many forms that observations come in into one array and the lengths of its sequences."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hmmc._core.checks import as_floats
+
+Columns = list[Any] | None
+
+
+def is_pandas(value: Any) -> bool:
+    return hasattr(value, "iloc")
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or value is np.ma.masked or bool(value != value)
+    except TypeError:  # pandas' NA
+        return True
+
+
+def as_numbers(X: Any) -> np.ndarray:
+    """One sequence as (n_steps, n_columns) floats, with NaN for whatever is missing."""
+    if hasattr(X, "toarray"):
+        raise ValueError("X is a sparse matrix, which is not supported; pass X.toarray()")
+    if is_pandas(X):
+        plain = X.to_numpy()
+        X = X.to_numpy(object, na_value=np.nan) if plain.dtype == object else plain
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan, as_floats(X.data, "X"))
+    elif isinstance(X, list | tuple) and np.ma.MaskedArray in map(type, X):
+        X = np.ma.stack(X).astype(float).filled(np.nan)
+    array = as_floats(X, "X")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"a sequence must have one row for each step, but this has shape {array.shape}")
+    if array.ndim == 2 and array.shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
+    return array if array.ndim == 2 else array[:, None]
+
+
+def holds_numeric_sequences(X: list | tuple, n_columns: int | None) -> bool:
+    """Whether a list's items are sequences, rather than the rows of one."""
+    first = X[0]
+    if not hasattr(first, "__len__") or getattr(first, "ndim", 1) == 0 or isinstance(first, str):
+        return False
+    if np.ndim(first[:1]) > 1:
+        return True
+    try:
+        sizes = set(map(len, X))
+    except TypeError:
+        raise ValueError("X mixes numbers with sequences; pass one sequence or a list of them") from None
+    if n_columns is not None and n_columns > 1:
+        return False
+    return len(sizes) > 1 or (sizes != {1} and not isinstance(first, list | tuple))
+
+
+def join(sequences: Any, as_array: Callable[[Any], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """A list of sequences end to end, and their lengths."""
+    try:
+        lengths = np.fromiter(map(len, sequences), np.intp, len(sequences))
+    except TypeError:
+        raise ValueError("X mixes sequences with single observations; pass one or the other") from None
+    if not lengths.all():
+        raise ValueError(f"sequence {lengths.argmin()} is empty; leave it out")
+    kinds = set(map(type, sequences))
+    if kinds == {str}:
+        return as_array("".join(sequences)), lengths
+    if kinds == {list}:
+        return as_array(list(chain.from_iterable(sequences))), lengths
+    alike = kinds == {np.ndarray} and len({(item.dtype.kind, item.ndim) for item in sequences}) == 1
+    parts = sequences if alike else [as_array(sequence) for sequence in sequences]
+    if not alike and len({part.dtype.kind in "biuf" for part in parts}) > 1:
+        parts = [part.astype(object) for part in parts]  # or NumPy would turn numbers into text
+    try:
+        joined = np.concatenate(parts)
+    except ValueError:
+        raise ValueError("every sequence must have the same number of columns") from None
+    return as_array(joined), lengths
+
+
+def column_names(sequences: Any) -> Columns:
+    """The column names that the DataFrames among some sequences share."""
+    names = None
+    if any(hasattr(kind, "columns") for kind in set(map(type, sequences))):
+        for sequence in sequences:
+            if hasattr(sequence, "columns"):
+                check_columns(list(sequence.columns), names)
+                names = list(sequence.columns)
+    return names
+
+
+def check_columns(names: Columns, expected: Any) -> None:
+    if names is not None and expected is not None and names != list(expected):
+        raise ValueError(
+            f"X has the columns {names}, but {list(expected)} are expected. The feature names should match "
+            "those that were passed during fit, in the same order."
+        )
+
+
+def split_or_keep(
+    X: Any, lengths: Any, as_array: Callable[[Any], np.ndarray], holds_sequences: Callable[[Any], bool]
+) -> tuple[np.ndarray, Any, Columns]:
+    """X as one array, the lengths of its sequences (None for one), and its column names."""
+    if isinstance(X, np.ndarray):
+        several = X.ndim == 3 or (X.dtype == object and X.ndim == 1 and X.size > 0 and np.ndim(X[0]) > 0)
+        several = several and (X.ndim == 3 or holds_sequences(X))
+    else:
+        several = isinstance(X, list | tuple) and len(X) > 0 and holds_sequences(X)
+    if not several:
+        return as_array(X), lengths, column_names([X])
+    if isinstance(X, np.ndarray) and X.ndim == 3:
+        joined, own = as_array(X.reshape(X.shape[0] * X.shape[1], X.shape[2])), np.full(len(X), X.shape[1])
+        names = None
+    else:
+        names = column_names(X)
+        joined, own = join(X, as_array)
+    if lengths is not None and not np.array_equal(lengths, own):
+        raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
+    return joined, own, names

@@ -1,0 +1,213 @@
+"""What a family of emissions must say, and how the estimators use it."""
+
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from hmmc._core.checks import as_floats
+from hmmc._core.distributions import NO_MASS
+from hmmc._core.source import LogArray, Source
+from hmmc._sequences import as_numbers, holds_numeric_sequences
+from hmmc._storage import Saveable
+from hmmc.emissions._clusters import Clusters
+
+Parameters = dict[str, Any]
+Statistics = dict[str, Any]
+Starter = Callable[[np.random.Generator], Parameters]
+Reader = Callable[[Any], tuple[Source, int]]
+
+
+def has_mass(mass: np.ndarray) -> np.ndarray:
+    return mass > NO_MASS * mass.sum()
+
+
+class Emission(Saveable, BaseEstimator):
+    """The base of all emission families.
+
+    A family holds settings only. Its parameters are passed to it as a dict of arrays, each with one
+    entry for every state along its first axis, and they appear as attributes of the fitted model.
+
+    To add a family, set ``letters`` and write :meth:`log_density`, :meth:`statistics`, :meth:`update`
+    and :meth:`sample`. They are given ``X`` as floats of shape (n_steps, n_columns). Rows that are
+    wholly missing never reach them, and a state that got no data keeps its parameters.
+
+    Attributes
+    ----------
+    letters : dict
+        Each parameter's name, which ends in an underscore, and its letter in ``params``.
+    """
+
+    letters: ClassVar[dict[str, str]]
+    distributions: ClassVar[tuple[str, ...]] = ()  # parameters whose rows are probabilities
+    surveyed: ClassVar[tuple[str, ...]] = ()  # what `_survey` may add to the parameters
+
+    def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each row in each state, of shape (n_steps, n_states)."""
+        raise NotImplementedError
+
+    def statistics(self, parameters: Parameters, X: np.ndarray, posteriors: np.ndarray) -> Statistics:
+        """A dict of sums over the rows, weighted by ``posteriors`` of shape (n_steps, n_states)."""
+        raise NotImplementedError
+
+    def update(self, parameters: Parameters, statistics: Statistics) -> Parameters:
+        """The parameters that best fit the statistics. ``statistics["mass"]`` is each state's weight."""
+        raise NotImplementedError
+
+    def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One row drawn in each of these states."""
+        raise NotImplementedError
+
+    def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
+        """A function from a random generator to parameters that a fit may start from.
+
+        By default it clusters the rows, and calls :meth:`statistics` and :meth:`update` with no
+        parameters yet. Override it if they need some.
+        """
+        clusters = Clusters(X)
+
+        def start(rng: np.random.Generator) -> Parameters:
+            shares = clusters.shares(n_states, rng)
+            statistics = self.statistics({}, clusters.rows, shares)
+            return self.update({}, {"mass": shares.sum(axis=0), **statistics})
+
+        return start
+
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        """Each state's expected observation, of shape (n_states, n_columns). Forecasts need it."""
+        raise NotImplementedError(f"{type(self).__name__} does not define its mean")
+
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        """Each state's variance in each column, of shape (n_states, n_columns). Forecasts need it."""
+        raise NotImplementedError(f"{type(self).__name__} does not define its variance")
+
+    def n_parameters(self, parameters: Parameters) -> dict[str, int]:
+        """How many free numbers each parameter holds, for AIC and BIC."""
+        sizes = {name: np.size(parameters[name]) for name in self.letters}
+        return sizes | {name: sizes[name] - len(parameters[name]) for name in self.distributions}
+
+    # Reading data. These need overriding only for observations other than rows of numbers.
+
+    def _holds_sequences(self, parameters: Parameters, X: Any) -> bool:
+        return holds_numeric_sequences(X, self._n_columns(parameters))
+
+    def _n_columns(self, parameters: Parameters) -> int | None:
+        return parameters.get("n_features_in_")
+
+    def _as_array(self, sequence: Any) -> np.ndarray:
+        return as_numbers(sequence)
+
+    def _survey(self, parameters: Parameters, X: np.ndarray) -> Parameters:
+        """Parameters that are read off the training data, or must grow to take them in."""
+        return {}
+
+    def _encode(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+        """What `_source` reads. A plain 2-D array comes here without passing `_as_array`."""
+        return X
+
+    # The steps of EM.
+
+    def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
+        """The family's parameters as arrays, once they are found valid."""
+        arrays = {name: as_floats(parameters[name], name) for name in self.letters}
+        for name, array in arrays.items():
+            if array.shape[:1] != (n_states,):
+                raise ValueError(f"{name} must have length {n_states}, but has shape {array.shape}")
+        return arrays
+
+    def _priors(self, parameters: Parameters) -> Any:
+        """The priors, checked once for a fit. `_maximise` finds them in ``parameters["priors"]``."""
+
+    def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
+        parameters = parameters | self._checked(parameters, n_states)
+        X = as_numbers(X)
+        if np.isinf(X).any():
+            raise ValueError(f"row {np.isinf(X).any(axis=1).argmax()} of X holds an infinity")
+        if X.shape[1] != (self._n_columns(parameters) or X.shape[1]):
+            raise ValueError(f"X has {X.shape[1]} features, but the model has {self._n_columns(parameters)}")
+        seen = ~np.isnan(X).all(axis=1)
+        name = f"{type(self).__name__}.log_density"
+        if seen.all():
+            return LogArray(self.log_density(parameters, X), n_states, name, len(X))
+        logs = np.zeros((len(X), n_states))
+        logs[seen] = self.log_density(parameters, X[seen])
+        return LogArray(logs, n_states, name)
+
+    def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
+        """The statistics that an E-step left in the source."""
+        seen = ~np.isnan(X).all(axis=1)
+        X, posteriors = (X, source.posteriors) if seen.all() else (X[seen], source.posteriors[seen])
+        return {"mass": posteriors.sum(axis=0), **self.statistics(parameters, X, posteriors)}
+
+    def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
+        """New values for the `free` parameters."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            updated = self.update(parameters, statistics)
+        new = {name: np.array(updated[name], float) for name in self.letters if name in free}
+        unused = ~has_mass(statistics["mass"])
+        for name, array in new.items():
+            array[unused] = parameters[name][unused]
+        return new
+
+    def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
+        """Statistics of the same mass that would leave the parameters as they are."""
+        n_states, mass = len(statistics["mass"]), statistics["mass"]
+        states = np.repeat(np.arange(n_states), draws := 4096)
+        X = as_numbers(self.sample(parameters, states, np.random.default_rng(0)))
+        parts = [
+            self.statistics(parameters, X[states == state], np.tile(share / draws, (draws, 1)))
+            for state, share in enumerate(np.diag(mass))
+        ]
+        return {"mass": mass} | {name: sum(part[name] for part in parts) for name in parts[0]}
+
+    def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
+        """Statistics that were gathered under `old`, as they would stand under `new`."""
+        return statistics
+
+    # Choosing among fits.
+
+    def _order_keys(self, parameters: Parameters) -> np.ndarray:
+        """Columns by which to sort the states, the first foremost."""
+        if type(self).mean is not Emission.mean:
+            return self.mean(parameters)
+        return np.hstack([np.reshape(parameters[name], (len(parameters[name]), -1)) for name in self.letters])
+
+    def _collapsed(self, parameters: Parameters) -> np.ndarray | bool:
+        """The states that have shrunk onto single values, where the likelihood has no bound."""
+        return False
+
+    def _reader(self, parameters: Parameters, n_states: int) -> Reader:
+        """A function from one observation to a source and the row of it that holds that observation."""
+        return lambda x: (self._source(parameters, as_numbers(np.ma.atleast_2d(x)), n_states), 0)
+
+
+class CompiledEmission(Emission):
+    """A family with a source of its own in ``hmmc._core``, which also gathers its statistics."""
+
+    def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+        n_states = len(parameters[next(iter(self.letters))])
+        return self._source(parameters, self._encode(parameters, X), n_states).log_likelihoods()
+
+    def _n_columns(self, parameters: Parameters) -> int | None:
+        table = parameters.get(next(iter(self.letters)))
+        return None if table is None else as_floats(table, next(iter(self.letters))).shape[-1:][0]
+
+    def _reader(self, parameters: Parameters, n_states: int) -> Reader:
+        row = np.zeros((1, self._n_columns(parameters) or 1))
+        source, size = self._source(parameters, row, n_states), row.size
+
+        def read(x: Any) -> tuple[Source, int]:
+            if size == 1 and isinstance(x, float | int):
+                row[0, 0] = x
+                return source, 0
+            if x is None or x is np.ma.masked:
+                x = np.full(size, np.nan)
+            elif type(x) is not np.ndarray or x.dtype != np.float64:
+                x = as_numbers(x if hasattr(x, "__len__") and getattr(x, "ndim", 1) else [x]).ravel()
+            if x.size != size:
+                raise ValueError(f"an observation must have {size} features, not {x.size}")
+            row[0] = x
+            return source, 0
+
+        return read

@@ -1,0 +1,169 @@
+"""Symbols from a finite alphabet."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmc import _symbols
+from hmmc._arguments import check_choice, check_integer
+from hmmc._core.categorical import MISSING, Table
+from hmmc._core.checks import as_probabilities
+from hmmc._core.distributions import draw
+from hmmc._core.source import Source
+from hmmc._sequences import is_missing
+from hmmc.emissions._base import Parameters, Reader, Starter, Statistics
+from hmmc.emissions._table import SymbolTable, perturbed
+
+MOST_ENTRIES = 2**29  # of the emission table: 4 GB
+
+
+class Categorical(SymbolTable):
+    """One symbol a step, drawn from a row of ``emissionprob_``.
+
+    Integers stand for themselves, from 0 to ``n_features - 1``. Any other hashable symbols are listed
+    in ``symbols_`` when the model is fitted.
+
+    Parameters
+    ----------
+    n_features : int, optional
+        The size of the alphabet. By default, the training data decide it.
+    emissionprob_prior : float or array-like of shape (n_states, n_features), default=1.0
+        A Dirichlet prior on each row; 2 adds one to every count.
+    handle_unknown : {"missing", "error"}, default="missing"
+        What a symbol that ``symbols_`` lacks is taken for. A missing one says nothing about the state.
+    """
+
+    surveyed = ("symbols_",)
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        emissionprob_prior: ArrayLike = 1.0,
+        handle_unknown: str = "missing",
+    ) -> None:
+        self.n_features = n_features
+        self.emissionprob_prior = emissionprob_prior
+        self.handle_unknown = handle_unknown
+
+    def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        codes = draw(parameters["emissionprob_"], states, rng)[:, None]
+        return np.fromiter(parameters["symbols_"], object)[codes] if "symbols_" in parameters else codes
+
+    def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
+        codes = X[X != MISSING] if X.dtype == np.int64 and X.min() < 0 else X
+        if not codes.size:
+            raise ValueError("every observation is missing")
+        size = self.n_features or len(parameters.get("symbols_", ())) or max(1, int(codes.max()) + 1)
+        _check_size(check_integer(size, "n_features", 1), n_states)
+        if codes.min() < 0 or codes.max() >= size:
+            Table(np.ones((1, size)), X, 1, None).log_likelihoods()  # raises, naming the row
+        counts = np.ones(size)
+        for block in np.array_split(codes, 1 + len(codes) // max(size, 2**20)):  # bincount copies its input
+            counts += np.bincount(block.astype(np.intp), minlength=size)
+        return lambda rng: {"emissionprob_": perturbed(counts, n_states, rng)}
+
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        """Each symbol's probability: the mean of its indicator."""
+        return parameters["emissionprob_"]
+
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        return parameters["emissionprob_"] * (1 - parameters["emissionprob_"])
+
+    def _holds_sequences(self, parameters: Parameters, X: Any) -> bool:
+        return _symbols.holds_symbol_sequences(X)
+
+    def _as_array(self, sequence: Any) -> np.ndarray:
+        return _symbols.as_symbols(sequence)
+
+    def _survey(self, parameters: Parameters, X: np.ndarray) -> Parameters:
+        found: Parameters = {}
+        if "symbols_" in parameters or not (_symbols.is_numeric(X) or "emissionprob_" in parameters):
+            found["symbols_"] = _symbols.extend_vocabulary(parameters.get("symbols_", ()), X)
+        if "emissionprob_" in parameters and self.n_features is None and "converged_" in parameters:
+            table = as_probabilities(parameters["emissionprob_"], "emissionprob_", 2)
+            size = len(found["symbols_"]) if found else int(self._encode(parameters, X).max()) + 1
+            if size > table.shape[1]:  # a later batch has brought new symbols
+                _check_size(size, len(table))
+                table = np.pad(table, [(0, 0), (0, size - table.shape[1])], constant_values=1e-6 / size)
+                found["emissionprob_"] = table / table.sum(axis=1, keepdims=True)
+        return found
+
+    def _encode(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+        if X.dtype.kind == "i" and X.size == len(X) and "symbols_" not in parameters:
+            return X
+        symbols = _symbols.as_symbols(X)
+        if "symbols_" in parameters:
+            codes = _symbols.look_up(_symbols.index_of(parameters["symbols_"]), symbols)
+            if self.handle_unknown != "missing":
+                for symbol in symbols[codes == MISSING].tolist():
+                    self._admit_unknown(symbol)
+            return codes
+        if not _symbols.is_numeric(symbols):
+            raise ValueError(
+                "the model's symbols are integers, but X holds others; to name them, set symbols_ to a list "
+                "with one symbol for each column of emissionprob_"
+            )
+        return _symbols.as_codes(symbols)
+
+    def _admit_unknown(self, symbol: Any) -> None:
+        check_choice(self.handle_unknown, "handle_unknown", ("missing", "error"))
+        if self.handle_unknown == "error" and not is_missing(symbol):
+            raise ValueError(f"the symbol {symbol!r} was not seen in training")
+
+    def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
+        arrays = super()._checked(parameters, n_states)
+        self._check_alphabet(parameters, arrays["emissionprob_"].shape[1])
+        self._admit_unknown(None)
+        return arrays
+
+    def _check_alphabet(self, parameters: Parameters, size: int) -> None:
+        if self.n_features is not None and self.n_features != size:
+            raise ValueError(f"n_features is {self.n_features}, but emissionprob_ has {size} columns")
+        if "symbols_" in parameters and len(parameters["symbols_"]) > size:
+            raise ValueError(
+                f"there are {len(parameters['symbols_'])} symbols, but emissionprob_ has {size} columns"
+            )
+
+    def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
+        table = Table(parameters["emissionprob_"], X, n_states, "emissionprob_")
+        if self.n_features is not None or "symbols_" in parameters:
+            self._check_alphabet(parameters, table.n_symbols)
+        return table
+
+    def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
+        return {"counts": source.totals[:, :-1]}
+
+    def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
+        grown = new["emissionprob_"].shape[1] - statistics["counts"].shape[1]
+        return {"counts": np.pad(statistics["counts"], [(0, 0), (0, grown)])} if grown else statistics
+
+    def _reader(self, parameters: Parameters, n_states: int) -> Reader:
+        size = parameters["emissionprob_"].shape[1]
+        source = self._source(parameters, np.append(np.arange(size), MISSING), n_states)
+        index = _symbols.index_of(parameters.get("symbols_", range(size)))
+
+        def read(x: Any) -> tuple[Source, int]:
+            if isinstance(x, list | np.ndarray) and np.size(x) == 1:
+                x = np.ma.ravel(x)[0] if isinstance(x, np.ma.MaskedArray) else np.ravel(x)[0]
+            try:
+                return source, index[x]
+            except (KeyError, TypeError):
+                if isinstance(x, list | np.ndarray) and x is not np.ma.masked:
+                    raise ValueError(f"an observation must be one symbol, not {np.size(x)}") from None
+            if "symbols_" not in parameters and not is_missing(x):
+                hint = f"run from 0 to {size - 1}" if isinstance(x, Real) else "are integers"
+                raise ValueError(f"the symbol {x!r} is not the model's, whose symbols {hint}")
+            self._admit_unknown(x)
+            return source, size
+
+        return read
+
+
+def _check_size(n_symbols: int, n_states: int) -> None:
+    if n_symbols * n_states > MOST_ENTRIES:
+        raise ValueError(
+            f"an alphabet of {n_symbols} symbols is too large for {n_states} states; number the symbols "
+            "from 0 without gaps, or pass them as strings"
+        )

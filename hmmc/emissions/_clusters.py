@@ -1,0 +1,77 @@
+"""Random groupings of numeric rows, from which fits start."""
+
+import numpy as np
+import sklearn
+from sklearn.cluster import kmeans_plusplus
+
+MOST_ROWS = 2048  # clusters need no more than this to be found
+
+
+def spread_rows(X: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` rows from all over X: neighbouring pairs, at irregular gaps so that no cycle is missed."""
+    if len(X) <= most:
+        return X
+    firsts = np.sort((np.arange(most // 2) * 0.6180339887498949 % 1 * (len(X) - 1)).astype(np.intp))
+    return X[np.add.outer(firsts, [0, 1]).ravel()]
+
+
+class Clusters:
+    """Some of the rows of X, and groupings of them that depend on no column's unit or offset."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        rows = spread_rows(X, MOST_ROWS)
+        if np.isnan(rows).any():
+            rows = spread_rows(X[~np.isnan(X).all(axis=1)], MOST_ROWS)
+        if not len(rows):
+            raise ValueError("every observation is missing")
+        if np.isinf(rows).any():
+            raise ValueError(f"row {np.isinf(X).any(axis=1).argmax()} of X holds an infinity")
+        self.rows = rows
+        self.filled = rows.copy()  # with each column's median in its gaps
+        for column in np.flatnonzero(np.isnan(rows).any(axis=0)):
+            seen = X[~np.isnan(X[:, column]), column]
+            self.filled[np.isnan(rows[:, column]), column] = np.median(seen) if len(seen) else 0
+        centred = self.filled - self.filled[0]
+        reach = np.abs(centred).max(axis=0)
+        points = centred / np.where(reach > 0, reach, 1)  # first, so that squaring cannot overflow
+        points -= points.mean(axis=0)
+        self.points = points / np.where(reach > 0, points.std(axis=0), 1)
+
+    def labels(
+        self, n: int, rng: np.random.Generator, members: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """The cluster of each row, or of some `members`. A cluster may be empty."""
+        points = self.points[members]
+        if n == 1 or len(points) <= n:
+            return np.arange(len(points)) % n
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            centres, _ = kmeans_plusplus(points, n, random_state=int(rng.integers(2**31)))
+        for _ in range(rng.integers(1, 4)):  # k-means run to the end would make all starts alike
+            labels = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+            belongs = np.eye(n)[labels]
+            centres = (belongs.T @ points + 1e-9 * centres) / (belongs.sum(axis=0)[:, None] + 1e-9)
+        return labels
+
+    @staticmethod
+    def by_succession(labels: np.ndarray, n: int, size: int) -> np.ndarray:
+        """Renumber n clusters so that each run of `size` numbers holds clusters that follow one another."""
+        pairs = np.ones((n, n))
+        np.add.at(pairs, (labels[:-1:2], labels[1::2]), 1)
+        pairs += pairs.T
+        affinity = pairs / np.outer(pairs.sum(axis=0), pairs.sum(axis=0))
+        np.fill_diagonal(affinity, 0)
+        order: list[int] = []
+        while left := [cluster for cluster in range(n) if cluster not in order]:
+            group = order[len(order) // size * size :]
+            pull = affinity[np.ix_(group, left)].sum(axis=0) if group else affinity[np.ix_(left, left)].max(0)
+            order.append(left[pull.argmax()])
+        return np.argsort(order)[labels]
+
+    def shares(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """How much each row belongs to each of n clusters; every cluster has a little of every row."""
+        return soften(self.labels(n, rng), n)
+
+
+def soften(labels: np.ndarray, n: int) -> np.ndarray:
+    """Shares that add about one row's worth of everything to each cluster."""
+    return np.eye(n)[labels] + 1 / len(labels)

@@ -1,0 +1,156 @@
+"""Gaussian covariances: their shapes, the moments that estimate them, and the floor under them.
+
+Whatever their type, they are worked on as variances (..., n_columns) or as matrices
+(..., n_columns, n_columns), with one entry for each mean.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hmmc._arguments import check_choice
+from hmmc._core.checks import as_floats
+from hmmc.emissions._base import Statistics
+from hmmc.emissions._clusters import spread_rows
+
+TYPES = ("spherical", "diag", "full", "tied")
+LEAST_EIGENVALUE = 1e-10  # of a correlation matrix; far enough from 0 for a factorisation to succeed
+
+
+def as_matrices(covars: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return covars if covars.ndim > means.ndim else covars[..., None] * np.eye(means.shape[-1])
+
+
+def as_variances(covars: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return np.diagonal(covars, axis1=-2, axis2=-1) if covars.ndim > means.ndim else covars
+
+
+def working_form(covars: Any, kind: str, shape: tuple[int, int]) -> np.ndarray:
+    """Covariances of one type, given in their own shape or as full matrices, for means of `shape`."""
+    check_choice(kind, "covariance_type", TYPES)
+    array, (n_states, dims) = as_floats(covars, "covars_"), shape
+    given, full = array.shape, (n_states, dims, dims)
+    if kind == "tied" and given == full[1:]:
+        return np.tile(array, (n_states, 1, 1))
+    if kind == "spherical" and array.size == n_states and given[:1] == (n_states,):
+        return np.tile(array.reshape(n_states, 1), dims)
+    if kind in ("spherical", "diag") and given == full:
+        variances = np.diagonal(array, axis1=1, axis2=2)
+        if np.count_nonzero(array) != np.count_nonzero(variances):
+            raise ValueError(f"covars_ must be diagonal when covariance_type is {kind!r}; use 'full'")
+        array = variances
+    elif given != (full if kind in ("full", "tied") else shape):
+        own = {"spherical": (n_states,), "diag": shape, "full": full, "tied": full[1:]}[kind]
+        raise ValueError(f"covars_ must have shape {own} when covariance_type is {kind!r}, not {given}")
+    if kind == "spherical" and (array[:, 1:] - array[:, :1] != 0).any() and np.isfinite(array).all():
+        raise ValueError("covars_ must be the same in every column when covariance_type is 'spherical'")
+    if kind == "tied" and (array != array[0]).any() and np.isfinite(array).all():
+        raise ValueError("covars_ must be the same in every state when covariance_type is 'tied'")
+    return array
+
+
+def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:
+    """The totals of a Gaussians source as moments about its means. Mass has an entry for each column."""
+    mass, first, second = totals[..., :1], totals[..., 1 : 1 + dims], totals[..., 1 + dims :]
+    if not full:
+        return {"mass": mass - second[..., dims:], "first": first, "second": second[..., :dims]}
+    steps = np.arange(dims)
+    larger = np.maximum.outer(steps, steps)
+    entries = larger * (larger + 1) // 2 + np.minimum.outer(steps, steps)
+    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": second[..., entries]}
+
+
+def square(a: np.ndarray, b: np.ndarray, full: bool) -> np.ndarray:
+    return a[..., :, None] * b[..., None, :] if full else a * b
+
+
+def recentred(moments: Statistics, shift: np.ndarray) -> Statistics:
+    """The same moments, about means that lie `shift` further on."""
+    first, second = moments["first"], moments["second"]
+    full = second.ndim > first.ndim
+    moved = first - moments["mass"] * shift
+    second = second - square(first, shift, full) - square(shift, moved, full)
+    return {"mass": moments["mass"], "first": moved, "second": second}
+
+
+def implied_moments(mass: np.ndarray, covars: np.ndarray) -> Statistics:
+    second = covars * (mass[..., None] if covars.ndim > mass.ndim else mass)
+    return {"mass": mass, "first": np.zeros_like(mass), "second": second}
+
+
+def resolution(X: np.ndarray) -> np.ndarray:
+    """How close each column's distinct values come, or 1 if it is constant.
+
+    Unlike the column's spread, this stays small when it holds outliers or distant groups.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = np.diff(np.sort(spread_rows(X, 512), axis=0), axis=0, append=np.nan)
+    gaps = np.sort(np.where((gaps > 0) & (gaps < np.inf), gaps, np.inf), axis=0)
+    found = gaps[(gaps < np.inf).sum(axis=0) // 10, np.arange(X.shape[1])]
+    for column in np.flatnonzero(found == np.inf):
+        values = np.unique(X[np.isfinite(X[:, column]), column])
+        found[column] = np.diff(values).min() if len(values) > 1 else 1
+    if not ((found > 1e-140) & (found < 1e140)).all():
+        raise ValueError("X is on a scale whose square is beyond the range of a float; rescale it")
+    return found
+
+
+def _correlations(covars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    deviations = np.sqrt(np.diagonal(covars, axis1=-2, axis2=-1))
+    units = square(deviations, deviations, True)
+    return covars / units, units
+
+
+def floored(covars: np.ndarray, least: np.ndarray, kind: str) -> np.ndarray:
+    """Covariances with each column's variance at least `least`, and no direction quite flat."""
+    if not np.isfinite(covars).all():
+        raise ValueError("X holds values whose squares are beyond the range of a float; rescale it")
+    if kind in ("spherical", "diag"):
+        return np.maximum(covars, least if kind == "diag" else least.min())
+    covars = (covars + covars.swapaxes(-1, -2)) / 2
+    steps = np.arange(len(least))
+    covars[..., steps, steps] = np.maximum(covars[..., steps, steps], least)
+    if len(least) > 1:
+        correlations, units = _correlations(covars)
+        try:
+            np.linalg.cholesky(correlations - LEAST_EIGENVALUE * np.eye(len(least)))
+        except np.linalg.LinAlgError:
+            values, vectors = np.linalg.eigh(correlations)
+            lift = vectors * np.sqrt(np.maximum(LEAST_EIGENVALUE - values, 0))[..., None, :]
+            covars += lift @ lift.swapaxes(-1, -2) * units
+    return covars
+
+
+def at_floor(covars: np.ndarray, means: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """For each mean, whether the floor holds its covariance up."""
+    held = (as_variances(covars, means) <= least * 1.001).any(axis=-1)
+    if covars.ndim > means.ndim:
+        held |= np.linalg.eigvalsh(_correlations(covars)[0])[..., 0] <= 2 * LEAST_EIGENVALUE
+    return held
+
+
+def draw_gaussians(
+    means: np.ndarray, covars: np.ndarray, which: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """One draw from each of the Gaussians that `which` numbers."""
+    draws = rng.standard_normal((len(which), means.shape[1]))
+    if covars.ndim == 2:
+        draws *= np.sqrt(covars).take(which, axis=0)
+    else:
+        order = np.argsort(which.astype(np.min_scalar_type(len(means))), kind="stable")
+        groups = np.split(order, np.cumsum(np.bincount(which, minlength=len(means)))[:-1])
+        for rows, root in zip(groups, np.linalg.cholesky(covars), strict=True):
+            draws[rows] = draws.take(rows, axis=0) @ root.T
+    draws += means.take(which, axis=0)
+    return draws
+
+
+def fit_groups(rows: np.ndarray, shares: np.ndarray, full: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of rows under each column of weights."""
+    shares = shares / shares.sum(axis=0)
+    means = rows[0] + shares.T @ (rows - rows[0])
+    with np.errstate(over="ignore", invalid="ignore"):  # `floored` reports it
+        gaps = (rows - mean for mean in means)
+        if full:
+            return means, np.array([gap.T * share @ gap for gap, share in zip(gaps, shares.T, strict=True)])
+        return means, np.array([share @ gap**2 for gap, share in zip(gaps, shares.T, strict=True)])

@@ -1,0 +1,179 @@
+"""One Gaussian in each state."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmc._arguments import as_prior, check_choice
+from hmmc._core.checks import as_floats
+from hmmc._core.gaussian import Gaussians
+from hmmc._core.source import Source
+from hmmc.emissions import _covariance as covariance
+from hmmc.emissions._base import CompiledEmission, Parameters, Starter, Statistics, has_mass
+from hmmc.emissions._clusters import Clusters
+
+
+class Gaussian(CompiledEmission):
+    """Rows of real numbers, drawn from a Gaussian with ``means_`` and ``covars_``.
+
+    Parameters
+    ----------
+    covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
+        A variance for each state and column; one for each state; a matrix for each state; or one
+        matrix for all states.
+    min_covar : float, default=1e-3
+        The least variance that a fit gives, in units of the squared gap between a column's closest
+        distinct values. It matters only where a state would collapse onto one value.
+    means_prior, means_weight : float or array-like, default=0
+        A normal prior on the means: its centre, and the number of observations that it is worth.
+    covars_prior, covars_weight : float or array-like, default=0 and 1
+        An inverse gamma or inverse Wishart prior. ``covars_prior`` joins the sums of squares, and
+        ``covars_weight``, less 1 (less the number of columns, for matrices), joins their divisor.
+        For matrices, a number stands for that multiple of the identity.
+    """
+
+    letters: ClassVar = {"means_": "m", "covars_": "c"}
+    surveyed = ("resolution_",)
+
+    def __init__(
+        self,
+        covariance_type: str = "diag",
+        min_covar: float = 1e-3,
+        means_prior: ArrayLike = 0,
+        means_weight: ArrayLike = 0,
+        covars_prior: ArrayLike | None = 0,
+        covars_weight: ArrayLike | None = 1,
+    ) -> None:
+        self.covariance_type = covariance_type
+        self.min_covar = min_covar
+        self.means_prior = means_prior
+        self.means_weight = means_weight
+        self.covars_prior = covars_prior
+        self.covars_weight = covars_weight
+
+    @property
+    def _full(self) -> bool:
+        return self.covariance_type in ("full", "tied")
+
+    def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return covariance.draw_gaussians(parameters["means_"], parameters["covars_"], states, rng)
+
+    def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
+        clusters, least = Clusters(X), self._least(parameters)
+
+        def start(rng: np.random.Generator) -> Parameters:
+            means, covars = covariance.fit_groups(clusters.filled, clusters.shares(n_states, rng), self._full)
+            if self.covariance_type == "tied" or "means_" in parameters:
+                covars[:] = covars.mean(axis=0)
+            if self.covariance_type == "spherical":
+                covars[:] = covars.mean(axis=1, keepdims=True)
+            covars *= rng.choice([1, 1, 4])  # wide states leave more for the order of the rows to decide
+            return {"means_": means, "covars_": covariance.floored(covars, least, self.covariance_type)}
+
+        return start
+
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        return parameters["means_"]
+
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        return covariance.as_variances(parameters["covars_"], parameters["means_"])
+
+    def n_parameters(self, parameters: Parameters) -> dict[str, int]:
+        *groups, dims = parameters["means_"].shape
+        count, matrix = int(np.prod(groups)), dims * (dims + 1) // 2
+        shared = count // groups[-1] * matrix
+        covars = {"spherical": count, "diag": count * dims, "full": count * matrix, "tied": shared}
+        return {"means_": count * dims, "covars_": covars[self.covariance_type]}
+
+    def _survey(self, parameters: Parameters, X: np.ndarray) -> Parameters:
+        return {} if "resolution_" in parameters else {"resolution_": covariance.resolution(X)}
+
+    def _least(self, parameters: Parameters) -> np.ndarray:
+        check_choice(self.covariance_type, "covariance_type", covariance.TYPES)
+        return max(as_prior(self.min_covar, "min_covar", ()), 1e-12) * parameters["resolution_"] ** 2
+
+    def _arrays(self, parameters: Parameters, n_states: int) -> tuple[np.ndarray, np.ndarray]:
+        means = as_floats(parameters["means_"], "means_")
+        if means.ndim != 2 or len(means) != n_states:
+            raise ValueError(f"means_ must have shape ({n_states}, n_features), not {means.shape}")
+        return means, covariance.working_form(parameters["covars_"], self.covariance_type, means.shape)
+
+    def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
+        means, covars = self._arrays(parameters, n_states)
+        Gaussians(means, covars, means)  # it checks the values
+        return {"means_": means, "covars_": covars}
+
+    def _priors(self, parameters: Parameters) -> Any:
+        """The means' centre and weight, and what joins the sums of squares and their divisor."""
+        shape = parameters["means_"].shape
+        n_states, dims, kind = *shape, self.covariance_type
+        squares: Any = 0 if self.covars_prior is None else self.covars_prior
+        extra = 1 if self.covars_weight is None else self.covars_weight
+        by_state = (n_states, 1) if self._full else shape
+        if not self._full:
+            if kind == "spherical" and np.shape(squares) == (n_states,):
+                squares = np.reshape(squares, (n_states, 1))
+            squares = as_prior(squares, "covars_prior", shape)
+        elif np.ndim(squares) == 0:
+            squares = as_prior(squares, "covars_prior", ()) * np.eye(dims)
+        else:
+            squares = as_prior(squares, "covars_prior", (*shape, dims)[kind == "tied" :], -np.inf)
+        extra = as_prior(extra, "covars_weight", () if kind == "tied" else by_state, -np.inf)
+        return (
+            as_prior(self.means_prior, "means_prior", shape, -np.inf),
+            as_prior(self.means_weight, "means_weight", by_state),
+            squares,
+            np.maximum(extra - (dims if self._full else 1), 0),
+        )
+
+    def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
+        return Gaussians(*self._arrays(parameters, n_states), X)
+
+    def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
+        return covariance.read_moments(source.totals, X.shape[1], self._full)
+
+    def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
+        means, mass, new = parameters["means_"], statistics["mass"], {}
+        centre, weight, prior_squares, extra = parameters["priors"]
+        used = has_mass(mass)
+        if "means_" in free:
+            pull = statistics["first"] + weight * (centre - means)
+            new["means_"] = means + np.divide(pull, mass + weight, out=np.zeros_like(pull), where=used)
+            statistics, means = covariance.recentred(statistics, new["means_"] - means), new["means_"]
+        if "covars_" in free:
+            squares = statistics["second"] + covariance.square(
+                weight * (means - centre), means - centre, self._full
+            )
+            covars = self._estimate_covars(squares, mass, prior_squares, extra, used, parameters["covars_"])
+            new["covars_"] = covariance.floored(covars, self._least(parameters), self.covariance_type)
+        return new
+
+    def _estimate_covars(
+        self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: np.ndarray, old: np.ndarray
+    ) -> np.ndarray:
+        """Sums of squares over mass, pooled as the type requires. What got no mass stays as it was."""
+        if self.covariance_type == "tied":  # over the last axis that numbers means
+            squares, mass = squares.sum(axis=-3, keepdims=True), mass.sum(axis=-2, keepdims=True)
+            used = used.any(axis=-2, keepdims=True)
+        squares, mass = squares + prior, mass + extra
+        if self.covariance_type == "spherical":
+            squares, mass = squares.sum(axis=-1, keepdims=True), mass.sum(axis=-1, keepdims=True)
+            used = used.any(axis=-1, keepdims=True)
+        used = used & (mass > 0)
+        if self._full:
+            mass, used = mass[..., None], used[..., None]
+        return np.divide(squares, mass, out=old.copy(), where=used)
+
+    def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
+        return covariance.implied_moments(statistics["mass"], parameters["covars_"])
+
+    def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
+        return covariance.recentred(statistics, new["means_"] - old["means_"])
+
+    def _order_keys(self, parameters: Parameters) -> np.ndarray:
+        return np.hstack([self.mean(parameters), self.variance(parameters)])
+
+    def _collapsed(self, parameters: Parameters) -> np.ndarray:
+        return covariance.at_floor(parameters["covars_"], parameters["means_"], self._least(parameters))

@@ -1,0 +1,203 @@
+"""A mixture of Gaussians in each state."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmc._arguments import as_prior, check_choice, check_integer
+from hmmc._core.checks import as_floats, as_probabilities
+from hmmc._core.composite import Mixture
+from hmmc._core.distributions import draw, estimate
+from hmmc._core.gaussian import Gaussians
+from hmmc._core.source import Source
+from hmmc.emissions import _covariance as covariance
+from hmmc.emissions._base import Parameters, Starter, Statistics
+from hmmc.emissions._clusters import Clusters, soften
+from hmmc.emissions._gaussian import Gaussian
+
+
+class GaussianMixture(Gaussian):
+    """Rows of real numbers, drawn from one of a state's ``n_mix`` Gaussians, chosen by ``weights_``.
+
+    ``means_`` has shape (n_states, n_mix, n_features). ``covars_`` has shape (n_states, n_mix) if
+    spherical, (n_states, n_mix, n_features) if diag, (n_states, n_mix, n_features, n_features) if
+    full, and (n_states, n_features, n_features) if tied, that is, shared within each state.
+
+    Parameters
+    ----------
+    n_mix : int, default=1
+    covariance_type, min_covar, means_prior, means_weight
+        As for :class:`Gaussian`.
+    weights_prior : float or array-like of shape (n_states, n_mix), default=1.0
+        A Dirichlet prior on each state's weights.
+    covars_prior, covars_weight : float or array-like, optional
+        For variances, the shape and the scale of an inverse gamma prior. For matrices, the scale
+        matrix and the degrees of freedom of an inverse Wishart prior. By default there is none.
+    """
+
+    letters: ClassVar = {"means_": "m", "covars_": "c", "weights_": "w"}
+    distributions = ("weights_",)
+
+    def __init__(
+        self,
+        n_mix: int = 1,
+        covariance_type: str = "diag",
+        min_covar: float = 1e-3,
+        weights_prior: ArrayLike = 1.0,
+        means_prior: ArrayLike = 0.0,
+        means_weight: ArrayLike = 0.0,
+        covars_prior: ArrayLike | None = None,
+        covars_weight: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(covariance_type, min_covar, means_prior, means_weight, covars_prior, covars_weight)
+        self.n_mix = n_mix
+        self.weights_prior = weights_prior
+
+    def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        which = states * self.n_mix + draw(parameters["weights_"], states, rng)
+        means, covars = parameters["means_"], self._working(parameters)
+        return covariance.draw_gaussians(np.concatenate(means), np.concatenate(covars), which, rng)
+
+    def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
+        clusters, least = Clusters(X), self._least(parameters)
+        n_mix = check_integer(self.n_mix, "n_mix", 1)
+
+        def start(rng: np.random.Generator) -> Parameters:
+            if rng.random() < 0.5:  # a state's components lie together
+                labels = clusters.labels(n_states, rng) * n_mix
+                for members in [labels == state * n_mix for state in range(n_states)]:
+                    labels[members] += clusters.labels(n_mix, rng, members)
+            else:  # or they follow one another in time
+                labels = clusters.labels(n_states * n_mix, rng)
+                labels = clusters.by_succession(labels, n_states * n_mix, n_mix)
+            means, covars = covariance.fit_groups(
+                clusters.filled, soften(labels, n_states * n_mix), self._full
+            )
+            covars = covars.reshape(n_states, n_mix, *covars.shape[1:])
+            if self.covariance_type in ("tied", "spherical"):
+                covars[:] = covars.mean(axis=1 if self._full else 2, keepdims=True)
+            return {
+                "means_": means.reshape(n_states, n_mix, -1),
+                "covars_": self._compact(covariance.floored(covars, least, self.covariance_type)),
+                "weights_": np.full((n_states, n_mix), 1 / n_mix),
+            }
+
+        return start
+
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        return np.einsum("km,kmd->kd", parameters["weights_"], parameters["means_"])
+
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        means = parameters["means_"]
+        within = covariance.as_variances(self._working(parameters), means)
+        between = (means - self.mean(parameters)[:, None]) ** 2
+        return np.einsum("km,kmd->kd", parameters["weights_"], within + between)
+
+    def n_parameters(self, parameters: Parameters) -> dict[str, int]:
+        return super().n_parameters(parameters) | {"weights_": len(parameters["means_"]) * (self.n_mix - 1)}
+
+    def _working(self, parameters: Parameters) -> np.ndarray:
+        """Variances or a matrix for every component."""
+        covars, shape = parameters["covars_"], parameters["means_"].shape
+        if self.covariance_type == "spherical":
+            return covars[..., None].repeat(shape[2], axis=2)
+        return covars[:, None].repeat(shape[1], axis=1) if self.covariance_type == "tied" else covars
+
+    def _compact(self, covars: np.ndarray) -> np.ndarray:
+        if self.covariance_type == "spherical":
+            return covars[..., 0].copy()
+        return covars[:, 0].copy() if self.covariance_type == "tied" else covars
+
+    def _shaped(self, parameters: Parameters, n_states: int) -> Parameters:
+        check_choice(self.covariance_type, "covariance_type", covariance.TYPES)
+        means, covars = as_floats(parameters["means_"], "means_"), as_floats(parameters["covars_"], "covars_")
+        if means.ndim != 3 or means.shape[:2] != (n_states, self.n_mix):
+            raise ValueError(
+                f"means_ must have shape ({n_states}, {self.n_mix}, n_features), not {means.shape}"
+            )
+        dims = means.shape[2]
+        shapes = {"spherical": means.shape[:2], "diag": means.shape, "full": (*means.shape, dims)}
+        shape = shapes.get(self.covariance_type, (n_states, dims, dims))
+        if covars.shape != shape:
+            raise ValueError(
+                f"covars_ must have shape {shape} when covariance_type is {self.covariance_type!r}, "
+                f"not {covars.shape}"
+            )
+        weights = as_probabilities(parameters["weights_"], "weights_", 2, n_states)
+        return {"means_": means, "covars_": covars, "weights_": weights}
+
+    def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
+        arrays = self._shaped(parameters, n_states)
+        self._source(arrays, arrays["means_"][0], n_states)  # it checks the values
+        return arrays
+
+    def _priors(self, parameters: Parameters) -> Any:
+        n_states, n_mix, dims = shape = parameters["means_"].shape
+        kind, by_component = self.covariance_type, (n_states, n_mix)
+        prior: Any = self.covars_prior
+        weight: Any = self.covars_weight
+        if self._full:
+            groups = (n_states,) if kind == "tied" else by_component
+            if np.ndim(prior) == 0:
+                prior = as_prior(prior or 0, "covars_prior", ()) * np.eye(dims)
+            squares = as_prior(prior, "covars_prior", (*groups, dims, dims), -np.inf)
+            squares = np.broadcast_to(squares, (*groups, dims, dims)).reshape(n_states, -1, dims, dims)
+            extra: Any = 0
+            if weight is not None:
+                freedom = np.broadcast_to(as_prior(weight, "covars_weight", groups, -np.inf), groups)
+                extra = freedom.reshape(n_states, -1, 1) + dims + 1 + (n_mix if kind == "tied" else 1)
+        else:
+            own, shared = (by_component, dims) if kind == "spherical" else (shape, 1)
+            squares = 2 * as_prior(0 if weight is None else weight, "covars_weight", own) / shared
+            extra = (
+                0 if prior is None else 1 + 2 * (as_prior(prior, "covars_prior", own, -np.inf) + 1) / shared
+            )
+            squares, extra = (
+                np.broadcast_to(part, own).reshape(n_states, n_mix, -1) for part in (squares, extra)
+            )
+        means_weight = np.broadcast_to(
+            as_prior(self.means_weight, "means_weight", by_component), by_component
+        )
+        return (
+            (
+                as_prior(self.means_prior, "means_prior", shape, -np.inf),
+                means_weight[..., None],
+                squares,
+                extra,
+            ),
+            as_prior(self.weights_prior, "weights_prior", by_component),
+        )
+
+    def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
+        arrays, X = self._shaped(parameters, n_states), as_floats(X, "X")
+        means, covars = arrays["means_"], self._working(arrays)
+        return Mixture(
+            [Gaussians(means[:, m], covars[:, m], X) for m in range(self.n_mix)], arrays["weights_"]
+        )
+
+    def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
+        totals = np.stack([part.totals for part in source.parts], axis=1)
+        return covariance.read_moments(totals, X.shape[1], self._full) | {"picks": totals[..., 0]}
+
+    def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
+        gaussian_priors, weights_prior = parameters["priors"]
+        working = parameters | {"covars_": self._working(parameters), "priors": gaussian_priors}
+        new = super()._maximise(working, statistics, free)
+        if "covars_" in free:
+            new["covars_"] = self._compact(new["covars_"])
+        if "weights_" in free:
+            new["weights_"] = estimate(statistics["picks"], weights_prior, parameters["weights_"])
+        return new
+
+    def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
+        picks = parameters["weights_"] * statistics["picks"].sum(axis=1, keepdims=True)
+        mass = picks[..., None].repeat(parameters["means_"].shape[2], axis=2)
+        return covariance.implied_moments(mass, self._working(parameters)) | {"picks": picks}
+
+    def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
+        return statistics | super()._carried(statistics, old, new)
+
+    def _collapsed(self, parameters: Parameters) -> np.ndarray:
+        return super()._collapsed(parameters | {"covars_": self._working(parameters)}).any(axis=1)

@@ -2,6 +2,8 @@
 #ifndef HMMC_CPU_H
 #define HMMC_CPU_H
 
+#include <stdint.h>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 
@@ -31,6 +33,11 @@ static inline unsigned flush_denormals(void) { return 0; }
 static inline void restore_float_mode(unsigned mode) { (void)mode; }
 
 #endif
+
+/* Ask for memory that will soon be used. Any address will do, valid or not. */
+static inline void prefetch(const void *start, long long offset, long long size) {
+    for (long long at = 0; at < size; at += 64) __builtin_prefetch((const void *)((uintptr_t)start + offset + at));
+}
 
 /* The next number of a counter that threads share. */
 static inline long long take_ticket(long long *counter) {

@@ -14,14 +14,14 @@ enum { PANEL = 3 };
 enum {
     PLAIN,    /* out = initial + left right */
     WEIGHTED, /* out = (initial + left right) * weights; watches the least unweighted entry */
-    BOTH,     /* as WEIGHTED, and `raw` gets the unweighted product; watches nothing */
+    BOTH,     /* as WEIGHTED, and also second_out = (initial + left right) * second_weights; watches nothing */
     MAX_PLUS  /* WEIGHTED with max for + and + for *; watches the greatest weight */
 };
 
-/* Strides count doubles. `weights` and `raw` are laid out as `out` is. */
+/* Strides count doubles. Weights and outputs are all laid out alike. */
 typedef struct {
-    const double *left, *right, *initial, *weights;
-    double *out, *raw;
+    const double *left, *right, *initial, *weights, *second_weights;
+    double *out, *second_out;
     ptrdiff_t rows, inner, vectors;
     ptrdiff_t left_row, left_inner, right_inner, right_panel, initial_row, out_row;
 } Product;
@@ -31,34 +31,32 @@ INLINE vec combine(int mode, vec a, vec b) {
     return a + b;
 }
 
-INLINE vec extend(int mode, vec a, vec b) {
-    if (mode == MAX_PLUS) return a + b;
-    return a * b;
-}
-
 INLINE void add_terms(const Product *p, int mode, int rows, int vectors, const double *left,
                       const double *right, vec *sums) {
     UNROLLED for (int r = 0; r < rows; r++) {
         vec x = splat(left[r * p->left_row]);
         UNROLLED for (int v = 0; v < vectors; v++) {
             vec y = load(right + v / PANEL * p->right_panel + v % PANEL * LANES);
-            sums[r * vectors + v] = combine(mode, sums[r * vectors + v], extend(mode, x, y));
+            if (mode == MAX_PLUS)
+                sums[r * vectors + v] = vmax(sums[r * vectors + v], add_beside_max(x, y));
+            else
+                sums[r * vectors + v] += x * y;
         }
     }
 }
 
+/* `watch` is volatile to keep it in memory: the sums need every register. */
 INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t row, ptrdiff_t panel,
-                  vec *watch) {
+                  volatile vec *watch) {
     const double *left = p->left + row * p->left_row, *right = p->right + panel * p->right_panel;
     const ptrdiff_t column = panel * PANEL * LANES;
-    const vec nothing = splat(mode == MAX_PLUS ? -INFINITY : -0.0);
     /* Few sums would each wait on their last term, so they take odd and even terms apart. */
-    const int split = rows * vectors <= 4 && (rows < 4 || mode == PLAIN);
-    vec sums[4 * PANEL], odd_sums[4 * PANEL], seen = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
+    const int split = rows * vectors <= 4 && p->inner > rows;
+    vec sums[4 * PANEL], odd_sums[4 * PANEL], seen = {0};
 
     UNROLLED for (int i = 0; i < rows * vectors; i++) {
         sums[i] = load(p->initial + (row + i / vectors) * p->initial_row + column + i % vectors * LANES);
-        odd_sums[i] = nothing;
+        odd_sums[i] = splat(mode == MAX_PLUS ? -INFINITY : -0.0);
     }
     ptrdiff_t k = 0;
     for (; split && k + 1 < p->inner; k += 2) {
@@ -75,25 +73,29 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
         if (split) sum = combine(mode, sum, odd_sums[i]);
         if (mode == PLAIN) {
             store(p->out + at, sum);
-            continue;
+        } else if (mode == MAX_PLUS) {
+            vec weight = load(p->weights + at);
+            if (i == 0) seen = weight;
+            else seen = vmax(seen, weight);
+            store(p->out + at, sum + weight);
+        } else {
+            if (i == 0) seen = sum;
+            else seen = vmin(seen, sum);
+            store(p->out + at, sum * load(p->weights + at));
+            if (mode == BOTH) store(p->second_out + at, sum * load(p->second_weights + at));
         }
-        vec weight = load(p->weights + at);
-        if (mode == WEIGHTED) seen = vmin(seen, sum);
-        if (mode == MAX_PLUS) seen = vmax(seen, weight);
-        if (mode == BOTH) store(p->raw + at, sum);
-        store(p->out + at, extend(mode, sum, weight));
     }
     if (mode == WEIGHTED) *watch = vmin(*watch, seen);
     if (mode == MAX_PLUS) *watch = vmax(*watch, seen);
 }
 
 INLINE void column_of_blocks(const Product *p, int mode, int rows, int vectors, ptrdiff_t first,
-                             ptrdiff_t stop, ptrdiff_t panel, vec *watch) {
+                             ptrdiff_t stop, ptrdiff_t panel, volatile vec *watch) {
     for (ptrdiff_t row = first; row < stop; row += rows) block(p, mode, rows, vectors, row, panel, watch);
 }
 
 /* Rows first..stop, `rows` at a time. The fewer they are, the more panels go side by side. */
-INLINE void band(const Product *p, int mode, int rows, ptrdiff_t first, ptrdiff_t stop, vec *watch) {
+INLINE void band(const Product *p, int mode, int rows, ptrdiff_t first, ptrdiff_t stop, volatile vec *watch) {
     ptrdiff_t panel = 0, remaining = p->vectors;
     UNROLLED for (int panels = rows == 1 ? 3 : rows == 2 ? 2 : 1; panels > 0; panels--)
         for (; remaining >= panels * PANEL; remaining -= panels * PANEL, panel += panels)
@@ -102,7 +104,7 @@ INLINE void band(const Product *p, int mode, int rows, ptrdiff_t first, ptrdiff_
     if (remaining == 1) column_of_blocks(p, mode, rows, 1, first, stop, panel, watch);
 }
 
-INLINE void multiply(const Product *p, int mode, vec *watch) {
+INLINE void multiply(const Product *p, int mode, volatile vec *watch) {
     ptrdiff_t whole = p->rows & ~(ptrdiff_t)3;
     if (whole) band(p, mode, 4, 0, whole, watch);
     if (p->rows - whole == 1) band(p, mode, 1, whole, whole + 1, watch);
@@ -113,12 +115,12 @@ INLINE void multiply(const Product *p, int mode, vec *watch) {
 INLINE void tile_product(Product p) { multiply(&p, PLAIN, NULL); }
 
 INLINE double iterate(Product p, int mode, ptrdiff_t size, ptrdiff_t steps, ptrdiff_t advance) {
-    vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
+    volatile vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
     if (size) p.inner = size, p.vectors = (size + LANES - 1) / LANES;
     p.left_row = p.out_row, p.left_inner = 1, p.initial_row = 0, p.right_inner = PANEL * LANES;
     for (; steps > 0; steps--) {
         p.left = p.out, p.out += advance, p.weights += advance;
-        if (mode == BOTH) p.raw += advance;
+        if (mode == BOTH) p.second_out += advance, p.second_weights += advance;
         multiply(&p, mode, &watch);
     }
     return mode == MAX_PLUS ? hmax(watch) : hmin(watch);

@@ -44,6 +44,12 @@ INLINE void store(double *to, vec x) { *(vec *)to = x; }
 INLINE vec *vectors(const double *row) { return (vec *)row; }
 INLINE double lane(vec x, int index) { return x[index]; }
 
+INLINE vec load_strided(const double *from, ptrdiff_t stride) {
+    vec x;
+    UNROLLED for (int i = 0; i < LANES; i++) x[i] = from[i * stride];
+    return x;
+}
+
 INLINE mask less(vec a, vec b) { return (mask)(a < b); }
 INLINE mask equal(vec a, vec b) { return (mask)(a == b); }
 INLINE vec choose(mask where, vec yes, vec no) { return (vec)((where & (mask)yes) | (~where & (mask)no)); }
@@ -61,6 +67,17 @@ INLINE vec vmin(vec a, vec b) { return NATIVE(min)(a, b); }
 INLINE vec vmax(vec a, vec b) { return choose(less(b, a), a, b); }
 INLINE vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
 #endif
+
+/* a + b, by the multiply-add units where there are any: the adders are busy with the max. */
+INLINE vec add_beside_max(vec a, vec b) {
+#if defined(NATIVE) && defined(__FMA__)
+    vec one = splat(1);
+    __asm__("" : "+v"(one)); /* or the compiler would drop the product */
+    return a * one + b;
+#else
+    return a + b;
+#endif
+}
 
 /* Lane i trades places with lane i ^ distance. */
 INLINE vec butterfly(vec x, int distance) {

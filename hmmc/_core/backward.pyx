@@ -15,7 +15,7 @@ from hmmc._core.forward cimport Forward
 from hmmc._core.rows cimport copy, dot, fill, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport ARRIVED, CLOSING, LEAD_OUT, RESULTS, RETURNED, Tile, run_of
-from hmmc._core.vector cimport LANES, splat, vec, vectors, vmin
+from hmmc._core.vector cimport LANES, splat, vec, vectors
 
 
 cdef class Smoother(Forward):
@@ -32,20 +32,19 @@ cdef class Smoother(Forward):
             Forward.forward(self, tile)
             return
         self.read_evidence(tile)
-        for row in range(tile.rows):  # beta does not depend on alpha, which only sets its scale
-            fill(tile.beliefs + row * self.stride + tile.steps[row] * self.width, 1, self.width)
-            fill(tile.evidence + row * self.stride, 0, self.width)
+        fill(tile.beliefs, 1, tile.rows * self.stride)  # beta does not depend on alpha, which only sets its scale
+        for row in range(tile.rows):
+            fill(tile.evidence + row * self.stride, 1, self.width)
 
     cdef void backward(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, row, first, last, j
         cdef double* ratio = tile.spare[0]
-        cdef double* beta = tile.spare[1]
+        cdef double* gamma = tile.spare[1] if self.n_statistics else tile.beliefs
         cdef double* message
-        cdef double mass, weight
-        cdef vec factor
-        cdef vec* gamma
-        cdef vec* alpha
-        cdef Run run = run_of(tile, ratio, tile.evidence, beta)
+        cdef double mass
+        cdef vec factor, beta
+        cdef Run run = run_of(tile, ratio, tile.evidence)
+        run.beliefs, run.posteriors = tile.beliefs, gamma
 
         for row in range(tile.rows):
             message, last = tile.messages + row * width, row * self.stride + tile.steps[row] * width
@@ -54,24 +53,20 @@ cdef class Smoother(Forward):
                 tile.pieces[row].doubt, mass = INFINITY, INFINITY
             factor = splat(self.weight(tile, row) / mass)
             for j in range(width // LANES):
-                vectors(beta + last)[j] = vectors(message)[j] * factor
-                vectors(ratio + last)[j] = vectors(beta + last)[j] * vectors(tile.evidence + last)[j]
+                beta = vectors(message)[j] * factor
+                vectors(ratio + last)[j] = beta * vectors(tile.evidence + last)[j]
+                vectors(gamma + last)[j] = beta * vectors(tile.beliefs + last)[j]
         self.chain.move_all(BACKWARD, &run)
+        if self.n_statistics and tile.purpose == RESULTS:
+            self.chain.count(&run, tile.statistics + width)
         for row in range(tile.rows):
-            copy(tile.messages + row * width, beta + row * self.stride, width)
-        if tile.purpose != RESULTS:
-            return
-
-        if self.n_statistics:
-            self.chain.count(&run, tile.beliefs, tile.statistics + width)
-        for row in range(tile.rows):
-            first, weight = row * self.stride, self.weight(tile, row)
+            first = row * self.stride
+            copy(tile.messages + row * width, ratio + first, width)
+            if tile.purpose == RESULTS:
+                self.publish(tile, row, gamma + first)
             if tile.least_prediction < TRUSTED:
-                tile.pieces[row].doubt += FLOOR * total(ratio + first + width, tile.steps[row] * width) / weight
-            gamma, alpha = vectors(beta + first), vectors(tile.beliefs + first)
-            for j in range((tile.steps[row] + 1) * width // LANES):
-                gamma[j] = vmin(gamma[j] * alpha[j], splat(weight))
-            self.publish(tile, row, beta + first)
+                mass = total(ratio + first + width, tile.steps[row] * width)
+                tile.pieces[row].doubt += FLOOR * mass / self.weight(tile, row)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
         cdef Py_ssize_t width = self.width, j

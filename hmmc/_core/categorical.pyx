@@ -7,77 +7,71 @@ a bit. Sequences shorter than the alphabet get a row for each step instead of on
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport M_LN2, frexp, ldexp
+from libc.math cimport M_LN2
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, reserve, reserve_bytes
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats, as_probabilities
-from hmmc._core.rows cimport add, copy, fill, largest, scale, take_logs
+from hmmc._core.rows cimport add, copy, largest, scale, take_logs
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES
+from hmmc._core.vector cimport LANES, load_strided, prefetch, vectors
 
 cnp.import_array()
 
-ctypedef fused Symbol:
+cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
+MISSING = MISSING_CODE
+
+ctypedef fused Narrow:
     int8_t
     int16_t
     int32_t
-    int64_t
     uint8_t
     uint16_t
     uint32_t
 
 
-cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
-MISSING = MISSING_CODE
-
-
-cdef inline bint widen(uint64_t* out, const Symbol* symbols, Py_ssize_t n, uint64_t last) noexcept nogil:
-    """Any symbol outside 0..last is read as last + 1. Returns whether all such were MISSING."""
-    cdef Py_ssize_t t
-    cdef uint64_t symbol, faults = 0
-    cdef bint valid = True
-    for t in range(n):
-        symbol = <uint64_t><int64_t>symbols[t]
-        out[t] = symbol
-        faults |= symbol | (last - symbol)
-    if faults >> 63:
-        for t in range(n):
-            valid &= out[t] <= last or <int64_t>out[t] == MISSING_CODE
-            out[t] = min(out[t], last + 1)
-    return valid
-
-
-cdef inline void look_up(
-    double* out, const double* table, const uint64_t* rows, Py_ssize_t n, Py_ssize_t width
-) noexcept nogil:
+cdef inline uint64_t* widen(uint64_t* out, const Narrow* symbols, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t t
     for t in range(n):
-        copy(out + t * width, table + rows[t] * width, width)
+        out[t] = <int64_t>symbols[t]
+    return out
+
+
+cdef inline int normalise(double* row, Py_ssize_t width) noexcept nogil:
+    """Scale a row by a power of two so that it peaks in [1/2, 1]. Returns the exponent taken out."""
+    cdef double peak = min(largest(row, width), 0.5), factor = 0
+    cdef int64_t bits = 0
+    memcpy(&bits, &peak, 8)
+    cdef int exponent = (bits >> 52 & 2047) - 1022
+    bits = <int64_t>(1023 - exponent) << 52
+    memcpy(&factor, &bits, 8)
+    scale(row, row, factor, width)
+    return exponent
 
 
 cdef class Table(Source):
-    """`totals` is the expected count of each symbol in each state, (n_states, n_symbols + 1).
+    """`totals` is the expected count of each symbol in each state, (n_states, n_symbols).
 
-    Its last column is for MISSING. Without a `name`, the matrix is any (n_states, n_symbols) likelihoods
-    up to 1, and is not checked to hold distributions.
+    Without a `name`, the matrix is any likelihoods up to 1, and is not checked to hold distributions.
     """
 
+    cdef readonly Py_ssize_t n_symbols
     cdef cnp.ndarray matrix, array
     cdef const char* symbols
     cdef int symbol_size, is_signed
-    cdef readonly Py_ssize_t n_symbols
-    cdef Py_ssize_t n_rows
     cdef bint by_step
+    cdef Py_ssize_t n_rows  # of the transposed tables; unless `by_step`, the last is for MISSING
     cdef double* scaled
     cdef int* exponents
     cdef double* logs
 
     def __cinit__(self, matrix, cnp.ndarray symbols not None, Py_ssize_t n_states, name):
-        self.matrix = as_floats(matrix, "matrix") if name is None else as_probabilities(matrix, name, 2, n_states)
-        if cnp.PyArray_NDIM(self.matrix) != 2 or cnp.PyArray_DIM(self.matrix, 0) != n_states:
-            raise ValueError(f"the table must have {n_states} rows")
+        if name is None:
+            self.matrix = as_floats(matrix, "matrix").reshape(n_states, -1)
+        else:
+            self.matrix = as_probabilities(matrix, name, 2, max(n_states, 0))
         if not cnp.PyArray_ISINTEGER(symbols):
             raise ValueError("symbols must be integers")
         if not cnp.PyArray_ISCARRAY_RO(symbols):
@@ -88,99 +82,111 @@ cdef class Table(Source):
         self.n_symbols = cnp.PyArray_DIM(self.matrix, 1)
         self.by_step = self.n_steps < self.n_symbols
         self.n_rows = self.n_steps if self.by_step else self.n_symbols + 1
-        self.n_statistics = (self.n_symbols + 1) * self.width
+        self.n_statistics, self.n_totals = (self.n_symbols + 1) * self.width, self.n_symbols
         self.cost = 0.5 + self.width / 8.0
 
     def explain_fault(self):
         symbols = self.array.ravel()
-        row = np.argmax((symbols < 0) & (symbols != MISSING) | (symbols >= self.n_symbols))
+        row = np.argmax((symbols < 0) & (symbols != np.int64(MISSING)) | (symbols >= np.int64(self.n_symbols)))
         return (
             f"row {row} of X holds the symbol {symbols[row]}, but the model's symbols run from 0 to "
             f"{self.n_symbols - 1}"
             + ("; use NaN or None for a missing one" if symbols[row] < 0 else "; raise n_features")
         )
 
-    cdef void read(self, uint64_t* out, Py_ssize_t time, Py_ssize_t n) noexcept nogil:
+    cdef inline const uint64_t* read(self, uint64_t* spare, Py_ssize_t time, Py_ssize_t n) noexcept nogil:
+        """Unchecked symbols in 64 bits, where they lie if they already are."""
         cdef const char* at = self.symbols + time * self.symbol_size
-        cdef uint64_t last = self.n_symbols - 1
-        cdef bint valid
+        prefetch(at, n * self.symbol_size, n * self.symbol_size)
         if self.symbol_size == 8:
-            valid = widen(out, <int64_t*>at, n, last)
-        elif self.symbol_size == 4:
-            valid = widen(out, <int32_t*>at, n, last) if self.is_signed else widen(out, <uint32_t*>at, n, last)
-        elif self.symbol_size == 2:
-            valid = widen(out, <int16_t*>at, n, last) if self.is_signed else widen(out, <uint16_t*>at, n, last)
-        else:
-            valid = widen(out, <int8_t*>at, n, last) if self.is_signed else widen(out, <uint8_t*>at, n, last)
-        if not valid:
-            self.faulty = True
+            return <const uint64_t*>at
+        if self.symbol_size == 4:
+            return widen(spare, <int32_t*>at, n) if self.is_signed else widen(spare, <uint32_t*>at, n)
+        if self.symbol_size == 2:
+            return widen(spare, <int16_t*>at, n) if self.is_signed else widen(spare, <uint16_t*>at, n)
+        return widen(spare, <int8_t*>at, n) if self.is_signed else widen(spare, <uint8_t*>at, n)
 
-    cdef double* transpose(self) except NULL:
-        cdef double* table = reserve(self.memory, self.n_rows * self.width)
-        cdef const double* matrix = doubles(self.matrix)
-        cdef Py_ssize_t row, j, n_symbols = self.n_symbols, width = self.width
-        cdef uint64_t symbol = 0
-        cdef double* out
-        for row in range(self.n_rows):
-            symbol, out = row, table + row * width
-            if self.by_step:
-                self.read(&symbol, row, 1)
-            fill(out + self.n_states // LANES * LANES, 0, width - self.n_states // LANES * LANES)
-            if symbol < <uint64_t>n_symbols:
-                for j in range(self.n_states):
-                    out[j] = matrix[j * n_symbols + symbol]
-            else:
-                for j in range(self.n_states):
-                    out[j] = 1
-        return table
+    cdef inline uint64_t checked(self, uint64_t symbol, uint64_t n_symbols) noexcept nogil:
+        if symbol < n_symbols:
+            return symbol
+        if <int64_t>symbol != MISSING_CODE or not self.is_signed:
+            self.faulty = True
+        return n_symbols
 
     cdef int prepare(self, bint logs, bint gathering) except -1:
-        cdef Py_ssize_t row, width = self.width
-        cdef int exponent = 0
-        if logs and self.logs == NULL:
-            self.logs = self.transpose()
-            take_logs(self.logs, self.logs, self.n_rows * width)
-        if not logs and self.scaled == NULL:
-            self.exponents = <int*>reserve_bytes(self.memory, self.n_rows * sizeof(int))
-            self.scaled = self.transpose()
-            for row in range(self.n_rows):
-                frexp(largest(self.scaled + row * width, width), &exponent)
-                exponent = min(0, max(exponent, -1020))
-                self.exponents[row] = exponent
-                scale(self.scaled + row * width, self.scaled + row * width, ldexp(1, -exponent), width)
+        if (self.logs if logs else self.scaled) != NULL:
+            return 0
+        cdef Py_ssize_t width = self.width, row
+        cdef double* table = reserve(self.memory, self.n_rows * width)
+        cdef int* exponents = NULL if logs else <int*>reserve_bytes(self.memory, self.n_rows * sizeof(int))
+        for row in range(self.n_rows):
+            self.transpose(table + row * width, row)
+        if logs:
+            take_logs(table, table, self.n_rows * width)
+            self.logs = table
+            return 0
+        for row in range(self.n_rows):
+            exponents[row] = normalise(table + row * width, width)
+        self.scaled, self.exponents = table, exponents
         return 0
 
-    cdef inline void fetch(
-        self, double* out, const double* table, uint64_t* rows, Py_ssize_t time, Py_ssize_t n
+    cdef inline void transpose(self, double* out, Py_ssize_t row) noexcept:
+        cdef Py_ssize_t n_symbols = self.n_symbols, n_states = self.n_states, whole = n_states // LANES, j
+        cdef uint64_t spare
+        cdef Py_ssize_t symbol = self.checked(self.read(&spare, row, 1)[0], n_symbols) if self.by_step else row
+        cdef const double* column = doubles(self.matrix) + symbol
+        if symbol == n_symbols:
+            whole = 0
+        for j in range(whole):
+            vectors(out)[j] = load_strided(column + j * LANES * n_symbols, n_symbols)
+        for j in range(whole * LANES, self.width):
+            out[j] = 0 if j >= n_states else 1 if symbol == n_symbols else column[j * n_symbols]
+
+    cdef inline Py_ssize_t look_up(
+        self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n, Py_ssize_t width
     ) noexcept nogil:
-        cdef Py_ssize_t t
+        """Copy n rows of a table, and return the sum of their exponents."""
+        cdef uint64_t spare[CHUNK + 1]
+        cdef const uint64_t* symbols = self.read(spare, time, n)
+        cdef const double* table = self.logs if logs else self.scaled
+        cdef const int* exponents = self.exponents
+        cdef uint64_t row, n_rows = self.n_steps if self.by_step else self.n_symbols
+        cdef Py_ssize_t t, total = 0
         if self.by_step:
             for t in range(n):
-                rows[t] = time + t
-        else:
-            self.read(rows, time, n)
-        if self.width == LANES:  # a literal size unrolls
-            look_up(out, table, rows, n, LANES)
-        else:
-            look_up(out, table, rows, n, self.width)
+                spare[t] = time + t
+            symbols = spare
+        for t in range(n):
+            row = self.checked(symbols[t], n_rows)
+            copy(out + t * width, table + row * width, width)
+            total += 0 if logs else exponents[row]
+        return total
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef uint64_t rows[CHUNK + 1]
-        self.fetch(out, self.logs, rows, time, n)
+        if self.width == LANES:  # a literal size unrolls
+            self.look_up(out, True, time, n, LANES)
+        else:
+            self.look_up(out, True, time, n, self.width)
 
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef uint64_t rows[CHUNK + 1]
-        cdef Py_ssize_t t, exponents = 0
-        self.fetch(out, self.scaled, rows, time, n)
+        if self.width == LANES:
+            return self.look_up(out, False, time, n, LANES) * M_LN2
+        return self.look_up(out, False, time, n, self.width) * M_LN2
+
+    cdef inline void tally(
+        self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* counts, Py_ssize_t width
+    ) noexcept nogil:
+        cdef uint64_t spare[CHUNK + 1]
+        cdef const uint64_t* symbols = self.read(spare, time, n)
+        cdef uint64_t n_symbols = self.n_symbols
+        cdef Py_ssize_t t
         for t in range(n):
-            exponents += self.exponents[rows[t]]
-        return exponents * M_LN2
+            add(counts + min(symbols[t], n_symbols) * width, posteriors + t * width, width)
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
-        cdef uint64_t symbols[CHUNK + 1]
-        cdef Py_ssize_t t, width = self.width
-        self.read(symbols, time, n)
-        for t in range(n):
-            add(statistics + symbols[t] * width, posteriors + t * width, width)
+        if self.width == LANES:
+            self.tally(time, n, posteriors, statistics, LANES)
+        else:
+            self.tally(time, n, posteriors, statistics, self.width)

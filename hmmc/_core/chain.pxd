@@ -3,7 +3,7 @@ cdef enum:
 
 cdef enum Move:
     FORWARD   # vectors[s + 1] = (vectors[s] A + FLOOR) * weights[s + 1]
-    BACKWARD  # raw[s - 1] = A vectors[s], and vectors[s - 1] = raw[s - 1] * weights[s - 1]
+    BACKWARD  # with beta = A vectors[s + 1]: vectors[s] = beta * weights[s], posteriors[s] = beta * beliefs[s]
     MAXIMISE  # vectors[s + 1, j] = max_i(vectors[s, i] + log A[i, j]) + weights[s + 1, j]
 
 cdef extern from *:
@@ -18,7 +18,8 @@ cdef extern from *:
 ctypedef struct Run:
     double* vectors
     const double* weights
-    double* raw
+    const double* beliefs
+    double* posteriors
     Py_ssize_t rows
     const Py_ssize_t* steps  # each row's last slot, longest first
     const Py_ssize_t* times  # the observation at each row's slot 0
@@ -48,7 +49,7 @@ cdef class Chain:
     ) noexcept nogil
     cdef double move_all(self, Move move, const Run* run) noexcept nogil
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil
-    cdef void count(self, const Run* run, const double* beliefs, double* statistics) noexcept nogil
+    cdef void count(self, const Run* run, double* statistics) noexcept nogil
     cdef Edges edges(self, Py_ssize_t time, Py_ssize_t state) noexcept nogil
     cdef void count_edge(
         self, Py_ssize_t time, Py_ssize_t state, Py_ssize_t edge, double mass, double* statistics

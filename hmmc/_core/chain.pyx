@@ -58,7 +58,7 @@ cdef class Chain:
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
         """Follow back-pointers in paths (row, CHUNK + 1), from each row's last slot to slot 0."""
 
-    cdef void count(self, const Run* run, const double* beliefs, double* statistics) noexcept nogil:
+    cdef void count(self, const Run* run, double* statistics) noexcept nogil:
         """Add the transitions beliefs[s, i] A[i, j] vectors[s + 1, j]."""
 
     cdef Edges edges(self, Py_ssize_t time, Py_ssize_t state) noexcept nogil:

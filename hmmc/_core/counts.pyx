@@ -150,7 +150,7 @@ cdef class Counts(Source):
         tile_product(Product(
             left=scratch, left_row=dims, left_inner=1, right=self.logs, right_inner=width,
             right_panel=PANEL * LANES, initial=self.constant, initial_row=0, out=out, out_row=width,
-            rows=n, inner=dims, vectors=width // LANES, weights=NULL, raw=NULL,
+            rows=n, inner=dims, vectors=width // LANES, weights=NULL, second_weights=NULL, second_out=NULL,
         ))
         for t in range(n):
             unseen = self.unseen(scratch + t * dims) if any_gap else 0
@@ -172,7 +172,7 @@ cdef class Counts(Source):
         tile_product(Product(
             left=scratch, left_row=1, left_inner=dims, right=posteriors, right_inner=width,
             right_panel=PANEL * LANES, initial=statistics, initial_row=width, out=statistics, out_row=width,
-            rows=dims, inner=n, vectors=width // LANES, weights=NULL, raw=NULL,
+            rows=dims, inner=n, vectors=width // LANES, weights=NULL, second_weights=NULL, second_out=NULL,
         ))
         for t in range(n):
             posterior = posteriors + t * width

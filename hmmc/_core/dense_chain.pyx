@@ -54,7 +54,7 @@ cdef class DenseChain(Chain):
         self.cost = 1 + n_states * self.width / 25.0
         # One row is held up by latency when states are few, and by the cache when they are many.
         self.least_rows = 8 if n_states <= 8 else 1 if 12 < n_states <= 64 else 4
-        self.most_rows = 16 if n_states <= 8 else 8 if n_states <= 64 else 32
+        self.most_rows = 8 if n_states <= 64 else 32
 
     cdef int prepare(self, Move move) except -1:
         cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, i, j, first, columns
@@ -120,7 +120,7 @@ cdef class DenseChain(Chain):
             return tile_recurrence(product, WEIGHTED, steps, width)
         if move == MAXIMISE:
             return tile_recurrence(product, MAX_PLUS, steps, width)
-        product.raw = run.raw + slot * width
+        product.second_weights, product.second_out = run.beliefs + slot * width, run.posteriors + slot * width
         return tile_recurrence(product, BOTH, steps, -width)
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
@@ -129,7 +129,7 @@ cdef class DenseChain(Chain):
         else:
             follow(run, paths, self.logs_into, self.n_states, self.width)
 
-    cdef void count(self, const Run* run, const double* beliefs, double* statistics) noexcept nogil:
+    cdef void count(self, const Run* run, double* statistics) noexcept nogil:
         cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, i, rows = run.rows
         cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
         cdef Product product
@@ -142,7 +142,7 @@ cdef class DenseChain(Chain):
             while not by_row and run.steps[rows - 1] <= i:
                 rows -= 1
             product.inner = run.steps[i] if by_row else rows
-            product.left = beliefs + i * (stride if by_row else width)
+            product.left = run.beliefs + i * (stride if by_row else width)
             product.right = run.vectors + i * (stride if by_row else width) + width
             tile_product(product)
 

@@ -14,7 +14,8 @@ from libc.math cimport INFINITY, fabs, log
 from hmmc._core.chain cimport FLOOR, FORWARD, TRUSTED, Chain, Run
 from hmmc._core.rows cimport fill, largest, scale, total
 from hmmc._core.source cimport Source
-from hmmc._core.sweep cimport RESULTS, Piece, Sweep, Tile, first_slot, run_of
+from hmmc._core.sweep cimport MAX_ROWS, RESULTS, Piece, Sweep, Tile, first_slot, run_of
+from hmmc._core.vector cimport LANES, vectors, vlog
 
 
 cdef class Forward(Sweep):
@@ -39,21 +40,24 @@ cdef class Forward(Sweep):
         cdef Py_ssize_t width = self.width, row, slot, j
         cdef double* alpha
         cdef double* evidence
-        cdef double peak
-        cdef Run run = run_of(tile, tile.beliefs, tile.evidence, NULL)
+        cdef double peaks[MAX_ROWS]
+        cdef Py_ssize_t groups = (tile.rows + LANES - 1) // LANES
+        cdef Run run = run_of(tile, tile.beliefs, tile.evidence)
 
         self.read_evidence(tile)
+        fill(peaks, 1, groups * LANES)
         for row in range(tile.rows):
             alpha, evidence = tile.beliefs + row * self.stride, tile.evidence + row * self.stride
             if first_slot(tile, row) == 0:
                 for j in range(width):
                     alpha[j] = self.chain.start[j] * evidence[j]
             else:
-                fill(evidence, 0, width)  # the backward product reads it, for a result that nothing uses
+                fill(evidence, 1, width)  # so that the backward pass leaves plain beta in this slot
             if tile.steps[row]:
-                peak = largest(alpha, width) + FLOOR
-                scale(evidence + width, evidence + width, 1 / peak, width)
-                tile.log_probs[row] += log(peak)
+                peaks[row] = largest(alpha, width) + FLOOR
+                scale(evidence + width, evidence + width, 1 / peaks[row], width)
+        for j in range(groups):
+            vectors(tile.log_probs)[j] += vlog(vectors(peaks)[j])
         tile.least_prediction = min(tile.least_prediction, self.chain.move_all(FORWARD, &run))
 
         if self.out != NULL and not self.goes_back and tile.purpose == RESULTS:

@@ -18,7 +18,7 @@ from hmmc._core.checks cimport as_floats, as_rows
 from hmmc._core.moments cimport add_moments, add_to, entry_of, factor, log_densities, triangle
 from hmmc._core.rows cimport all_finite
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, splat, store, vec, vlog
+from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, prefetch, splat, store, vec, vlog
 
 cnp.import_array()
 
@@ -173,6 +173,7 @@ cdef class Gaussians(Source):
         cdef const vec* means
         cdef const vec* factors
         cdef double* column
+        prefetch(x, 8 * n * dims, min(8 * n * dims, 2048))
         while n:
             complete = self.count_complete(x, n)
             n_observed = 0 if complete else self.order_columns(x, order)

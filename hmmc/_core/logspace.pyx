@@ -108,7 +108,7 @@ cdef class LogPass(InLogs):
         """Leaves each log prediction in place of the evidence, for the way back."""
         cdef Py_ssize_t width = self.width, rows = tile.rows, row, slot, at
         cdef double* products = tile.spare[0]
-        cdef Run run = run_of(tile, products, tile.spare[1], NULL)
+        cdef Run run = run_of(tile, products, tile.spare[1])
         self.read_evidence(tile)
         for slot in range(tile.steps[0]):
             while tile.steps[rows - 1] <= slot:
@@ -147,7 +147,8 @@ cdef class LogPass(InLogs):
         cdef double* gamma = tile.spare[1]
         cdef double* message
         cdef double mass
-        cdef Run run = run_of(tile, tile.spare[0], tile.beliefs, gamma)
+        cdef Run run = run_of(tile, tile.spare[0], tile.spare[2])
+        run.beliefs, run.posteriors = tile.spare[2], gamma
         for row in range(tile.rows):
             message = tile.messages + row * width
             mass = total(message, width)
@@ -168,31 +169,28 @@ cdef class LogPass(InLogs):
             if tile.purpose == RESULTS:
                 self.publish(tile, row, gamma + row * self.stride)
         if self.n_statistics and tile.purpose == RESULTS:
-            self.chain.count(&run, tile.beliefs, tile.statistics + width)
+            self.chain.count(&run, tile.statistics + width)
 
     cdef void divide(self, Tile* tile, Py_ssize_t row, Py_ssize_t slot) noexcept nogil:
-        """ratio = gamma / prediction where the prediction is trusted, and 0 elsewhere."""
+        """ratio = gamma / prediction where the prediction is trusted, and 0 elsewhere; and alpha without logs."""
         cdef Py_ssize_t j, at = row * self.stride + slot * self.width
         cdef vec prediction, ratio
+        exponentiate(tile.spare[2] + at - self.width, tile.beliefs + at - self.width, self.width)
         for j in range(self.width // LANES):
             prediction = vectors(tile.evidence + at)[j]
             ratio = vectors(tile.spare[1] + at)[j] * vexp(-vmax(prediction, splat(LOG_TRUSTED)))
             vectors(tile.spare[0] + at)[j] = choose(less(prediction, splat(LOG_TRUSTED)), splat(0), ratio)
 
     cdef void pass_back(self, Tile* tile, Py_ssize_t row, Py_ssize_t slot) noexcept nogil:
-        """Finish the posterior of slot - 1, and leave its belief there without logs, for counting."""
+        """Add to the posterior of slot - 1 what comes by way of the predictions that are not trusted."""
         cdef Py_ssize_t width = self.width, time = tile.times[row] + slot - 1, j, e
         cdef Py_ssize_t at = row * self.stride + slot * width
         cdef const double* prediction = tile.evidence + at
         cdef const double* later = tile.spare[1] + at
         cdef double* gamma = tile.spare[1] + at - width
         cdef double* belief = tile.beliefs + at - width
-        cdef double* alpha = tile.spare[0] + at - width
         cdef double share
         cdef Edges edges
-        exponentiate(alpha, belief, width)
-        for j in range(width // LANES):
-            vectors(gamma)[j] *= vectors(alpha)[j]
         for j in range(self.n_states):
             if prediction[j] < LOG_TRUSTED and later[j] > 0:
                 edges = self.chain.edges(time, j)
@@ -203,7 +201,6 @@ cdef class LogPass(InLogs):
                         gamma[edges.origins[e]] += share
                         if self.n_statistics and tile.purpose == RESULTS:
                             self.chain.count_edge(time, j, e, share, tile.statistics + width)
-        copy(belief, alpha, width)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
         cdef Py_ssize_t width = self.width, j

@@ -46,7 +46,7 @@ cdef class OnlineFilter:
     def log_belief(self):
         """Logs of the filtered probabilities, up to a constant."""
         cdef cnp.ndarray out = new_vector(self.chain.n_states, cnp.NPY_DOUBLE)
-        unpad_rows(doubles(out), self.belief, 1, self.chain.n_states, self.chain.width)
+        unpad_rows(doubles(out), self.belief, 1, self.chain.n_states, self.chain.width, 0)
         return out
 
     def update(self, Source source not None, Py_ssize_t row):
@@ -54,7 +54,7 @@ cdef class OnlineFilter:
         cdef Py_ssize_t width = self.chain.width, n_states = self.chain.n_states, j
         cdef Py_ssize_t one = 1, time = self.n_steps - 1
         cdef double* prediction = self.products + width
-        cdef Run run = Run(self.products, self.ones, NULL, 1, &one, &time)
+        cdef Run run = Run(self.products, self.ones, NULL, NULL, 1, &one, &time)
         if source.n_states != n_states or not 0 <= row < source.n_steps:
             raise ValueError("the observation does not suit this stream")
         if source.n_scratch > self.n_scratch:

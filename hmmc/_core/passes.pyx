@@ -142,7 +142,7 @@ cdef class Problem:
             for j in range(self.source.n_statistics):
                 emissions[j] += sweep.totals[sweep.n_statistics - self.source.n_statistics + j]
         cdef cnp.ndarray starts = new_vector(n_states, cnp.NPY_DOUBLE)
-        unpad_rows(doubles(starts), sweep.totals, 1, n_states, width)
+        unpad_rows(doubles(starts), sweep.totals, 1, n_states, width, INFINITY)
         self.source.keep_totals(emissions)
         return self.possible_total(weight_of), starts, transitions
 

@@ -26,6 +26,7 @@ cnp.import_array()
 cdef double SEAM_TOLERANCE = 1e-12  # relative, in every state
 cdef double PROBE_TOLERANCE = 1e-13
 cdef double MAX_DOUBT = 1e-14
+cdef Py_ssize_t USUAL_MARGIN = 4 * CHUNK
 cdef Py_ssize_t MAX_MARGIN = 1 << 15
 cdef Py_ssize_t CACHED_DOUBLES = 1 << 17  # what a tile should keep for its way back
 
@@ -120,17 +121,21 @@ cdef class Plan:
         if length * wanted < 1.5 * steps and not (sweep.goes_back and length > 2 * cached):
             return 0
 
-        cdef Py_ssize_t forgetting = probe(sweep, self.bounds[longest], self.length(longest))
-        if not forgetting:
-            return 0
-        # Many seams meet slower stretches than the probe did, and there is then room to allow for it.
-        self.margin = forgetting + forgetting // (4 * CHUNK) * CHUNK
-        if steps > 16 * needed * forgetting:
-            self.margin = forgetting + max(CHUNK, forgetting // (2 * CHUNK) * CHUNK)
+        if sweep.chain.cost > 1000 and steps < 4 * needed * USUAL_MARGIN:
+            self.margin = USUAL_MARGIN  # a probe would take as long as the work that it plans
+        else:
+            self.margin = probe(sweep, self.bounds[longest], self.length(longest))
+            if not self.margin:
+                return 0
+            # Many seams meet slower stretches than the probe did, and there is then room to allow for it.
+            if steps > 16 * needed * self.margin:
+                self.margin += max(CHUNK, self.margin // (2 * CHUNK) * CHUNK)
+            else:
+                self.margin += self.margin // (4 * CHUNK) * CHUNK
         cdef double affordable = steps / (12 * self.margin)
         if sweep.goes_back:
             wanted = max(wanted, steps / cached)
-        cdef double pieces = max(min(wanted, affordable), min(needed, steps / (1.5 * self.margin)))
+        cdef double pieces = max(min(wanted, affordable), min(needed, steps / (0.9 * self.margin)))
         self.span = steps
         while 2 * steps / self.span <= pieces:  # a power of two divides evenly among tasks and tiles
             self.span /= 2

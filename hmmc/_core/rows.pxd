@@ -4,7 +4,7 @@
 from libc.math cimport INFINITY
 
 from hmmc._core.vector cimport (
-    LANES, choose, equal, hmax, hmin, hsum, lane_numbers, less, load, max_across, splat, vec, vectors,
+    LANES, choose, equal, hmax, hmin, hsum, lane_numbers, less, load, mask, max_across, splat, vec, vectors,
     vexp, vlog, vmax, vmin,
 )
 
@@ -104,35 +104,44 @@ cdef inline Py_ssize_t best_sum(const double* a, const double* b, Py_ssize_t n_s
     return <Py_ssize_t>hmin(vmin(places, splat(n_states - 1)))
 
 
+cdef inline Py_ssize_t whole_rows(Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width) noexcept nogil:
+    """How many of n unpadded rows can be covered by `width` numbers without passing the last one's end."""
+    cdef Py_ssize_t whole = n
+    while whole and (n - whole + 1) * n_states < width:
+        whole -= 1
+    return whole
+
+
 cdef inline void pad_rows(
     double* out, const double* rows, Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width, double padding
 ) noexcept nogil:
     """Copy n rows of a C-ordered array into padded rows."""
-    cdef Py_ssize_t t, j
-    for t in range(n):
-        if (n - t) * n_states >= width:  # whole vectors can be read without leaving the array
-            for j in range(width // LANES):
-                vectors(out)[j] = choose(less(lane_numbers(), splat(n_states - j * LANES)), vectors(rows)[j], splat(padding))
-        else:
-            for j in range(width):
-                out[j] = rows[j] if j < n_states else padding
-        out += width
-        rows += n_states
+    cdef Py_ssize_t t, j, whole = whole_rows(n, n_states, width)
+    cdef mask is_state
+    for j in range(width // LANES):
+        is_state = less(lane_numbers(), splat(n_states - j * LANES))
+        for t in range(whole):
+            vectors(out + t * width)[j] = choose(is_state, vectors(rows + t * n_states)[j], splat(padding))
+    for t in range(whole, n):
+        for j in range(width):
+            out[t * width + j] = rows[t * n_states + j] if j < n_states else padding
 
 
 cdef inline void unpad_rows(
-    double* out, const double* rows, Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width
+    double* out, const double* rows, Py_ssize_t n, Py_ssize_t n_states, Py_ssize_t width, double ceiling
 ) noexcept nogil:
-    """Copy n padded rows into a C-ordered array."""
-    cdef Py_ssize_t t, j
-    for t in range(n):
-        if (n - t) * n_states >= width:  # the next row overwrites the padding
-            copy(out, rows, width)
-        else:
-            for j in range(n_states):
-                out[j] = rows[j]
-        out += n_states
-        rows += width
+    """Copy n padded rows into a C-ordered array. Each row overwrites the padding of the one before."""
+    cdef Py_ssize_t t, j, whole = whole_rows(n, n_states, width)
+    if width == LANES:
+        for t in range(whole):
+            vectors(out + t * n_states)[0] = vmin(vectors(rows)[t], splat(ceiling))
+    else:
+        for t in range(whole):
+            for j in range(width // LANES):
+                vectors(out + t * n_states)[j] = vmin(vectors(rows + t * width)[j], splat(ceiling))
+    for t in range(whole, n):
+        for j in range(n_states):
+            out[t * n_states + j] = min(rows[t * width + j], ceiling)
 
 
 cdef inline bint all_finite(const double* values, Py_ssize_t size) noexcept nogil:

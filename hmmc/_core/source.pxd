@@ -5,6 +5,7 @@ cdef class Source:
     cdef readonly Py_ssize_t n_steps, n_states
     cdef Py_ssize_t width
     cdef Py_ssize_t n_statistics  # doubles that `gather` adds to, in whole padded rows
+    cdef Py_ssize_t n_totals  # how many of those rows `totals` keeps; 0 for all
     cdef Py_ssize_t n_scratch  # doubles of working space that each call needs
     cdef double cost  # rough nanoseconds a step
     cdef bint faulty  # set by a kernel that met an invalid observation

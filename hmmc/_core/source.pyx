@@ -16,9 +16,21 @@ from hmmc._core.arrays cimport doubles, new_matrix, reserve
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats
 from hmmc._core.rows cimport exponentiate, largest_across, pad_rows, padded, unpad_rows
-from hmmc._core.vector cimport LANES, choose, hmax, lane, less, splat, vec, vectors, vmax
+from hmmc._core.vector cimport LANES, choose, hmax, lane, less, prefetch, splat, vec, vectors, vmax
 
 cnp.import_array()
+
+
+cdef inline double level_rows(double* rows, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
+    """Shift each row to peak at 0, and return the sum of the shifts."""
+    cdef Py_ssize_t t, j
+    cdef vec peak, peaks = splat(0)
+    for t in range(n):
+        peak = vmax(largest_across(rows + t * width, width), splat(-DBL_MAX))
+        peaks += peak
+        for j in range(width // LANES):
+            vectors(rows + t * width)[j] -= peak
+    return lane(peaks, 0)
 
 
 cdef class Source:
@@ -39,7 +51,7 @@ cdef class Source:
         return 0
 
     cdef int keep_totals(self, const double* statistics) except -1:
-        cdef Py_ssize_t width = self.width, rows = self.n_statistics // width, block, row, j
+        cdef Py_ssize_t width = self.width, rows = self.n_totals or self.n_statistics // width, block, row, j
         self.totals = new_matrix(self.n_states, rows)
         cdef double* out = doubles(self.totals)
         for block in range(0, rows, 64):  # transposed in blocks that stay in cache
@@ -53,18 +65,12 @@ cdef class Source:
 
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         """Write likelihoods, each row scaled to peak near 1. Returns the log of all that was taken out."""
-        cdef Py_ssize_t t, j, width = self.width
-        cdef vec peak, peaks = splat(0)
-        cdef double* row = out
+        cdef Py_ssize_t width = self.width
+        cdef double peaks
         self.log_rows(time, n, out, scratch)
-        for t in range(n):
-            peak = vmax(largest_across(row, width), splat(-DBL_MAX))
-            peaks += peak
-            for j in range(width // LANES):
-                vectors(row)[j] -= peak
-            row += width
+        peaks = level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
         exponentiate(out, out, n * width)
-        return lane(peaks, 0)
+        return peaks
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
@@ -82,7 +88,7 @@ cdef class Source:
         while time < self.n_steps:
             n = min(<Py_ssize_t>CHUNK, self.n_steps - time)
             self.log_rows(time, n, rows, rows + CHUNK * self.width)
-            unpad_rows(logs + time * self.n_states, rows, n, self.n_states, self.width)
+            unpad_rows(logs + time * self.n_states, rows, n, self.n_states, self.width, INFINITY)
             time += n
             PyErr_CheckSignals()
         self.check()
@@ -124,6 +130,7 @@ cdef class LogArray(Source):
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         cdef Py_ssize_t j
         cdef vec faults = splat(0)
+        prefetch(self.logs + time * self.n_states, n * self.n_states * 8, min(n * self.n_states * 8, 2048))
         pad_rows(out, self.logs + time * self.n_states, n, self.n_states, self.width, -INFINITY)
         for j in range(n * self.width // LANES):
             faults = choose(less(vectors(out)[j], splat(INFINITY)), faults, splat(1))
@@ -133,4 +140,4 @@ cdef class LogArray(Source):
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
-        unpad_rows(self.kept + time * self.n_states, posteriors, n, self.n_states, self.width)
+        unpad_rows(self.kept + time * self.n_states, posteriors, n, self.n_states, self.width, 1)

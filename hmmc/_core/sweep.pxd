@@ -37,7 +37,7 @@ ctypedef struct Tile:
     double* messages  # a row for each piece
     double* statistics
     double* scratch  # the source's
-    double* spare[2]  # laid out as `beliefs`
+    double* spare[3]  # laid out as `beliefs`
     double* ring  # beliefs and evidence of the latest chunks
     double* checkpoints  # the beliefs with which each lap of the ring began
     Py_ssize_t ring_size
@@ -61,6 +61,7 @@ cdef class Sweep:
     cdef const double* weights  # one for each sequence, or NULL
     cdef double* out  # (n_steps, n_states), or NULL
     cdef Py_ssize_t first_out  # the observation that `out` begins with
+    cdef double ceiling  # on what `out` gets, since rounding can carry a probability past 1
     cdef list memory
 
     cdef int bind(self, Chain chain, Source source, bint in_logs, bint goes_back, bint gathering) except -1
@@ -85,5 +86,5 @@ cdef inline Py_ssize_t first_slot(const Tile* tile, Py_ssize_t row) noexcept nog
     return 0 if tile.chunk == 0 and tile.pieces[row].head == NULL else 1
 
 
-cdef inline Run run_of(const Tile* tile, double* vectors, const double* weights, double* raw) noexcept nogil:
-    return Run(vectors, weights, raw, tile.rows, &tile.steps[0], &tile.times[0])
+cdef inline Run run_of(const Tile* tile, double* vectors, const double* weights) noexcept nogil:
+    return Run(vectors, weights, NULL, NULL, tile.rows, &tile.steps[0], &tile.times[0])

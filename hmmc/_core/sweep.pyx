@@ -13,10 +13,12 @@ from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, Chain
 from hmmc._core.rows cimport add, copy, fill, unpad_rows
 from hmmc._core.source cimport Source
+from hmmc._core.vector cimport prefetch
 
 cnp.import_array()
 
 cdef Py_ssize_t RING_DOUBLES = 1 << 22  # 32 MB a thread
+cdef Py_ssize_t PREFETCH_BYTES = 2048
 cdef double POLL_NANOSECONDS = 2e7
 
 
@@ -33,7 +35,7 @@ cdef class Sweep:
         self.cost = chain.cost * (1 + goes_back + gathering) + source.cost * (1 + gathering)
         # A chunk is the longest wait for Ctrl-C.
         self.most_rows = min(chain.most_rows, max(4, <Py_ssize_t>(1e8 / (CHUNK * self.cost)) // 4 * 4))
-        self.memory = []
+        self.memory, self.ceiling = [], 1
         if gathering:
             self.n_statistics = self.width + chain.n_statistics + source.n_statistics
             self.totals = reserve(self.memory, self.n_statistics)
@@ -48,11 +50,12 @@ cdef class Sweep:
             tile.ring_size = min(chunks, max(2, RING_DOUBLES // (2 * size)))
             laps = (chunks - 1) // tile.ring_size + 1
         tile.ring = reserve(
-            owner, 2 * size * (tile.ring_size + 1) + (laps + 1) * rows * self.width + self.source.n_scratch
+            owner, size * (2 * tile.ring_size + 3) + (laps + 1) * rows * self.width + self.source.n_scratch
         )
         tile.spare[0] = tile.ring + 2 * size * tile.ring_size
         tile.spare[1] = tile.spare[0] + size
-        tile.messages = tile.spare[1] + size
+        tile.spare[2] = tile.spare[1] + size
+        tile.messages = tile.spare[2] + size
         tile.checkpoints = tile.messages + rows * self.width
         tile.scratch = tile.checkpoints + laps * rows * self.width
         tile.unpolled = 0
@@ -66,9 +69,10 @@ cdef class Sweep:
         cdef double* latest = tile.messages  # each row's latest belief, until it becomes its message
 
         tile.least_prediction = INFINITY
+        fill(tile.log_probs, 0, MAX_ROWS)
         for row in range(n):
             piece = tile.pieces[row]
-            piece.doubt = tile.log_probs[row] = 0
+            piece.doubt = 0
             if piece.head != NULL:
                 copy(latest + row * width, piece.head + ENTRY * width, width)
                 tile.log_probs[row] = -self.level(latest + row * width)
@@ -137,9 +141,14 @@ cdef class Sweep:
         """Hand one row's state probabilities, from slot 0 on, to the output and the statistics."""
         cdef Py_ssize_t first = first_slot(tile, row), width = self.width
         cdef Py_ssize_t time = tile.times[row] + first, n = tile.steps[row] + 1 - first
+        cdef Py_ssize_t size
+        cdef double* out
         probabilities += first * width
         if self.out != NULL:
-            unpad_rows(self.out + (time - self.first_out) * self.n_states, probabilities, n, self.n_states, width)
+            out = self.out + (time - self.first_out) * self.n_states
+            size = min(<Py_ssize_t>CHUNK * self.n_states * sizeof(double), PREFETCH_BYTES)
+            prefetch(out, -size if self.goes_back else n * self.n_states * sizeof(double), size)
+            unpad_rows(out, probabilities, n, self.n_states, width, self.ceiling)
         if self.n_statistics:
             if first == 0:
                 add(tile.statistics, probabilities, width)

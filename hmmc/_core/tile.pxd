@@ -12,8 +12,9 @@ cdef extern from "tile.h" nogil:
         const double* right
         const double* initial
         const double* weights
+        const double* second_weights
         double* out
-        double* raw
+        double* second_out
         Py_ssize_t rows, inner, vectors
         Py_ssize_t left_row, left_inner, right_inner, right_panel, initial_row, out_row
 

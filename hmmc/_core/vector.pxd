@@ -7,6 +7,7 @@ cdef extern from "vector.h" nogil:
 
     vec splat(double x)
     vec load(const double* source)
+    vec load_strided(const double* source, Py_ssize_t stride)
     void store(double* target, vec x)
     vec* vectors(const double* row)
     double lane(vec x, int index)
@@ -29,4 +30,5 @@ cdef extern from "elementary.h" nogil:
 cdef extern from "cpu.h" nogil:
     unsigned flush_denormals()
     void restore_float_mode(unsigned mode)
+    void prefetch(const void* start, long long offset, long long size)
     long long take_ticket(long long* counter)

@@ -17,6 +17,7 @@ from hmmc._core.logspace cimport InLogs
 from hmmc._core.rows cimport best_sum, fill, largest, subtract
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
+from hmmc._core.vector cimport prefetch
 
 cnp.import_array()
 
@@ -30,6 +31,7 @@ cdef class Viterbi(InLogs):
         chain.prepare(MAXIMISE)
         self.bind(chain, source, True, True, False)
         self.take_start()
+        self.ceiling = INFINITY
         self.cost = chain.cost + source.cost + 2
         self.zeros = reserve(self.memory, self.width)
         fill(self.zeros, 0, self.width)
@@ -39,7 +41,7 @@ cdef class Viterbi(InLogs):
         cdef double* delta
         cdef double peak
         cdef bint strayed
-        cdef Run run = run_of(tile, tile.beliefs, tile.evidence, NULL)
+        cdef Run run = run_of(tile, tile.beliefs, tile.evidence)
         self.read_evidence(tile)
         for row in range(tile.rows):
             delta = tile.beliefs + row * self.stride
@@ -55,7 +57,7 @@ cdef class Viterbi(InLogs):
 
     cdef void forward_carefully(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, rows = tile.rows, row, slot, at
-        cdef Run run = run_of(tile, tile.beliefs, tile.spare[0], NULL)
+        cdef Run run = run_of(tile, tile.beliefs, tile.spare[0])
         fill(tile.spare[0], 0, rows * self.stride)
         for slot in range(tile.steps[0]):
             while tile.steps[rows - 1] <= slot:
@@ -76,7 +78,7 @@ cdef class Viterbi(InLogs):
         cdef Py_ssize_t row, slot
         cdef Py_ssize_t* states
         cdef Py_ssize_t* out
-        cdef Run run = run_of(tile, tile.beliefs, NULL, NULL)
+        cdef Run run = run_of(tile, tile.beliefs, NULL)
         for row in range(tile.rows):
             paths[row * (CHUNK + 1) + tile.steps[row]] = <Py_ssize_t>tile.messages[row * self.width]
         self.chain.trace(&run, paths)
@@ -84,6 +86,7 @@ cdef class Viterbi(InLogs):
             states, out = &paths[row * (CHUNK + 1)], self.path + tile.times[row]
             tile.messages[row * self.width] = states[0]
             if tile.purpose == RESULTS:
+                prefetch(out, -8 * CHUNK, 8 * CHUNK)
                 for slot in range(first_slot(tile, row), tile.steps[row] + 1):
                     out[slot] = states[slot]
                 if self.out != NULL:

@@ -133,7 +133,7 @@ class Categorical(SymbolTable):
         return table
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
-        return {"counts": source.totals[:, :-1]}
+        return {"counts": source.totals}
 
     def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
         grown = new["emissionprob_"].shape[1] - statistics["counts"].shape[1]

@@ -186,7 +186,7 @@ class Fitting(Model):
     def _tolerance(self, n_steps: int) -> float:
         if self.tol is None:
             return 1e-4 + 1e-9 * n_steps
-        if not isinstance(self.tol, Real) or np.isnan(self.tol):
+        if not isinstance(self.tol, (float, Real)) or self.tol != self.tol:
             raise ValueError(f"tol must be a number or None, not {self.tol!r}")
         return float(self.tol)
 

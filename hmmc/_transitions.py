@@ -26,7 +26,7 @@ def end_probabilities(parameters: Parameters, n_states: int) -> np.ndarray:
 
 def chain_of(parameters: Parameters, n_states: int) -> Chain:
     survival = 1 - end_probabilities(parameters, n_states) if "endprob_" in parameters else None
-    return DenseChain(parameters["startprob_"], parameters["transmat_"], n_states, "_", survival)
+    return DenseChain(parameters["startprob_"], parameters["transmat_"], n_states, survival)
 
 
 def ending_evidence(parameters: Parameters, n_states: int, bounds: np.ndarray) -> Table:

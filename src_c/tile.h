@@ -91,6 +91,7 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
 
 INLINE void column_of_blocks(const Product *p, int mode, int rows, int vectors, ptrdiff_t first,
                              ptrdiff_t stop, ptrdiff_t panel, volatile vec *watch) {
+    if (mode == MAX_PLUS && rows == 4 && vectors == PANEL) rows = 2; /* its terms need registers too */
     for (ptrdiff_t row = first; row < stop; row += rows) block(p, mode, rows, vectors, row, panel, watch);
 }
 
@@ -114,13 +115,23 @@ INLINE void multiply(const Product *p, int mode, volatile vec *watch) {
 
 INLINE void tile_product(Product p) { multiply(&p, PLAIN, NULL); }
 
+INLINE void step_on(Product *p, int mode, const double *left, ptrdiff_t advance) {
+    p->left = left, p->out += advance, p->weights += advance;
+    if (mode == BOTH) p->second_out += advance, p->second_weights += advance;
+}
+
 INLINE double iterate(Product p, int mode, ptrdiff_t size, ptrdiff_t steps, ptrdiff_t advance) {
     volatile vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
     if (size) p.inner = size, p.vectors = (size + LANES - 1) / LANES;
     p.left_row = p.out_row, p.left_inner = 1, p.initial_row = 0, p.right_inner = PANEL * LANES;
+    if (size && size <= LANES && p.rows == 1) { /* a lone vector need not go by way of memory */
+        for (vec latest = load(p.out); steps > 0; steps--, latest = load(p.out)) {
+            step_on(&p, mode, (const double *)&latest, advance);
+            block(&p, mode, 1, 1, 0, 0, &watch);
+        }
+    }
     for (; steps > 0; steps--) {
-        p.left = p.out, p.out += advance, p.weights += advance;
-        if (mode == BOTH) p.second_out += advance, p.second_weights += advance;
+        step_on(&p, mode, p.out, advance);
         multiply(&p, mode, &watch);
     }
     return mode == MAX_PLUS ? hmax(watch) : hmin(watch);

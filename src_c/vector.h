@@ -39,6 +39,7 @@ typedef int64_t mask __attribute__((vector_size(8 * LANES), aligned(8), may_alia
 typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 
 INLINE vec splat(double x) { return x - (vec){0}; }
+INLINE vec splat_integer(int64_t n) { return (vec)(n + (mask){0}); } /* for `choose` and `store` only */
 INLINE vec load(const double *from) { return *(const vec *)from; }
 INLINE void store(double *to, vec x) { *(vec *)to = x; }
 INLINE vec *vectors(const double *row) { return (vec *)row; }

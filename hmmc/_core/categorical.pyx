@@ -22,6 +22,7 @@ cnp.import_array()
 
 cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
 MISSING = MISSING_CODE
+cdef uint64_t CACHED_DOUBLES = 1 << 16  # the rows of a larger table are worth asking for early
 
 ctypedef fused Narrow:
     int8_t
@@ -156,6 +157,9 @@ cdef class Table(Source):
             for t in range(n):
                 spare[t] = time + t
             symbols = spare
+        elif width > LANES and n_rows * width > CACHED_DOUBLES:
+            for t in range(n):
+                prefetch(table, symbols[t] * width * 8, min(8 * width + 32, 256))
         for t in range(n):
             row = self.checked(symbols[t], n_rows)
             copy(out + t * width, table + row * width, width)

@@ -15,7 +15,7 @@ from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Chain, 
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.rows cimport best_sum, fill, take_logs
 from hmmc._core.tile cimport BOTH, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
-from hmmc._core.vector cimport LANES
+from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
 
 cnp.import_array()
 
@@ -32,6 +32,26 @@ cdef inline void follow(
             paths[at] = best_sum(run.vectors + at * width, logs_into + paths[at + 1] * width, n_states)
 
 
+cdef inline void follow_few(
+    const Run* run, Py_ssize_t* paths, const double* logs, Py_ssize_t n_states
+) noexcept nogil:
+    """When the states fit in a vector, all of a step's pointers come as cheaply as one, and sooner."""
+    cdef long long pointers[8]
+    cdef Py_ssize_t row, at, i, state
+    cdef vec best, origins, scores
+    for row in range(run.rows):
+        state = paths[row * (CHUNK + 1) + run.steps[row]]
+        for at in range(row * (CHUNK + 1) + run.steps[row] - 1, row * (CHUNK + 1) - 1, -1):
+            best, origins = splat(run.vectors[at * LANES]) + load(logs), splat_integer(0)
+            for i in range(1, n_states):
+                scores = splat(run.vectors[at * LANES + i]) + load(logs + i * PANEL * LANES)
+                origins = choose(less(best, scores), splat_integer(i), origins)
+                best = vmax(best, scores)
+            store(<double*>pointers, origins)
+            state = pointers[state]
+            paths[at] = state
+
+
 cdef class DenseChain(Chain):
     cdef cnp.ndarray matrix
     cdef double* packed[3]  # for each Move: a row of initial values, then the matrix in panels
@@ -41,13 +61,14 @@ cdef class DenseChain(Chain):
     cdef double* edge_probabilities
     cdef double* edge_logs
 
-    def __cinit__(self, startprob, transmat, Py_ssize_t n_states=-1, str suffix="", survival=None):
-        """`suffix` ends the parameters' names in errors. `survival` is each state's chance of going on."""
-        self.set_start(startprob, "startprob" + suffix, n_states)
+    def __cinit__(self, startprob, transmat, Py_ssize_t n_states=-1, survival=None):
+        """A model gives its `n_states`, and perhaps `survival`: each state's chance of going on."""
+        cdef str name = "transmat" if n_states < 0 else "transmat_"
+        self.set_start(startprob, "startprob" if n_states < 0 else "startprob_", n_states)
         n_states = self.n_states
-        self.matrix = as_probabilities(transmat, "transmat" + suffix, 2, n_states)
+        self.matrix = as_probabilities(transmat, name, 2, n_states)
         if cnp.PyArray_DIM(self.matrix, 1) != n_states:
-            raise ValueError(f"transmat{suffix} must be square, but has shape {np.shape(self.matrix)}")
+            raise ValueError(f"{name} must be square, but has shape {np.shape(self.matrix)}")
         if survival is not None:
             self.matrix = as_floats(self.matrix * np.reshape(survival, (n_states, 1)), "survival")
         self.n_statistics = n_states * self.width
@@ -76,6 +97,7 @@ cdef class DenseChain(Chain):
                 out += span
         if move == MAXIMISE:
             take_logs(initial + width, initial + width, size)
+        if move == MAXIMISE and width > LANES:
             self.logs_into = reserve(self.memory, n * width)
             for j in range(n):
                 out = initial + width + j // span * span * n + j % span
@@ -124,10 +146,12 @@ cdef class DenseChain(Chain):
         return tile_recurrence(product, BOTH, steps, -width)
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
-        if self.n_states == 2:  # a literal size unrolls
-            follow(run, paths, self.logs_into, 2, self.width)
-        else:
+        if self.width > LANES:
             follow(run, paths, self.logs_into, self.n_states, self.width)
+        elif self.n_states == 2:  # a literal size unrolls
+            follow_few(run, paths, self.packed[<int>MAXIMISE] + LANES, 2)
+        else:
+            follow_few(run, paths, self.packed[<int>MAXIMISE] + LANES, self.n_states)
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
         cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, i, rows = run.rows

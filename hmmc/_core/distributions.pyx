@@ -4,15 +4,26 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector
 from hmmc._core.checks cimport as_floats
+from hmmc._core.rows cimport total as total_of
+from hmmc._core.vector cimport LANES
 
 cnp.import_array()
 
 NO_MASS = 1e-13  # a share of the posterior that may be nothing but leak from the floor
 cdef double LEAST_SHARE = 1e-10  # of a count, that a prior below 1 leaves in place
 cdef Py_ssize_t BLOCK = 1 << 18  # draws between checks for signals
+
+
+cdef double sum_of(const double* values, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t i
+    cdef double result = total_of(values, n - n % LANES)
+    for i in range(n - n % LANES, n):
+        result += values[i]
+    return result
 
 
 def estimate(counts, prior, previous, bint keep_zeros=True):
@@ -23,33 +34,33 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
     """
     cdef cnp.ndarray seen = as_floats(counts, "counts"), old = as_floats(previous, "previous"), priors
     cdef Py_ssize_t size = cnp.PyArray_SIZE(seen), n = cnp.PyArray_DIM(seen, cnp.PyArray_NDIM(seen) - 1)
-    cdef Py_ssize_t i, row, prior_step = 0
-    cdef double flat = 1, mass, total, least = 0
-    cdef const double* prior_of = &flat
+    cdef Py_ssize_t i, row
+    cdef double flat = 1, total, least, least_share = LEAST_SHARE
+    cdef const double* prior_of = NULL
     if not cnp.PyArray_SAMESHAPE(seen, old):
         raise ValueError(f"counts of shape {np.shape(seen)} do not suit parameters of shape {np.shape(old)}")
     if isinstance(prior, (float, int)):
         flat = prior
     else:
         priors = as_floats(np.broadcast_to(prior, np.shape(seen)), "prior")
-        prior_of, prior_step = doubles(priors), 1
+        prior_of = doubles(priors)
     cdef cnp.ndarray result = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(seen), cnp.PyArray_DIMS(seen), cnp.NPY_DOUBLE, 0)
     cdef const double* count = doubles(seen)
     cdef const double* before = doubles(old)
     cdef double* out = doubles(result)
-    for i in range(size):
-        least += count[i]
-    least *= <double>NO_MASS
+    least = sum_of(count, size) * <double>NO_MASS
     for row in range(size // n):
-        mass = total = 0
-        for i in range(row * n, (row + 1) * n):
-            out[i] = max(count[i] + (prior_of[i * prior_step] - 1), count[i] * LEAST_SHARE)
-            if keep_zeros and before[i] == 0:
-                out[i] = 0
-            mass += max(count[i], out[i])
-            total += out[i]
-        for i in range(row * n, (row + 1) * n):
-            out[i] = out[i] / total if mass > least and total > 0 else before[i]
+        for i in range(n):
+            out[i] = max(count[i] + ((prior_of[i] if prior_of != NULL else flat) - 1), count[i] * least_share)
+            out[i] = 0 if keep_zeros and before[i] == 0 else out[i]
+        total = sum_of(out, n)
+        if total > 0 and (total > least or sum_of(count, n) > least):
+            for i in range(n):
+                out[i] /= total
+        else:
+            memcpy(out, before, n * sizeof(double))
+        out, count, before = out + n, count + n, before + n
+        prior_of = prior_of if prior_of == NULL else prior_of + n
     return result
 
 

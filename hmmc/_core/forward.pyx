@@ -15,7 +15,7 @@ from hmmc._core.chain cimport FLOOR, FORWARD, TRUSTED, Chain, Run
 from hmmc._core.rows cimport fill, largest, scale, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport MAX_ROWS, RESULTS, Piece, Sweep, Tile, first_slot, run_of
-from hmmc._core.vector cimport LANES, vectors, vlog
+from hmmc._core.vector cimport LANES, splat, vectors, vlog
 
 
 cdef class Forward(Sweep):
@@ -55,9 +55,12 @@ cdef class Forward(Sweep):
                 fill(evidence, 1, width)  # so that the backward pass leaves plain beta in this slot
             if tile.steps[row]:
                 peaks[row] = largest(alpha, width) + FLOOR
-                scale(evidence + width, evidence + width, 1 / peaks[row], width)
         for j in range(groups):
             vectors(tile.log_probs)[j] += vlog(vectors(peaks)[j])
+            vectors(peaks)[j] = splat(1) / vectors(peaks)[j]
+        for row in range(tile.rows):
+            evidence = tile.evidence + row * self.stride + width
+            scale(evidence, evidence, peaks[row], width)
         tile.least_prediction = min(tile.least_prediction, self.chain.move_all(FORWARD, &run))
 
         if self.out != NULL and not self.goes_back and tile.purpose == RESULTS:

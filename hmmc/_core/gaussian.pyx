@@ -18,7 +18,7 @@ from hmmc._core.checks cimport as_floats, as_rows
 from hmmc._core.moments cimport add_moments, add_to, entry_of, factor, log_densities, triangle
 from hmmc._core.rows cimport all_finite
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, prefetch, splat, store, vec, vlog
+from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, prefetch, splat, vec, vectors, vlog
 
 cnp.import_array()
 
@@ -36,7 +36,7 @@ cdef class Gaussians(Source):
     cdef cnp.ndarray array
     cdef const double* x
     cdef Py_ssize_t dims, n_entries
-    cdef bint full
+    cdef bint full, has_gaps
     # Each has a block of vectors for every LANES states.
     cdef vec* means
     cdef vec* covariances
@@ -123,7 +123,7 @@ cdef class Gaussians(Source):
     cdef inline Py_ssize_t count_complete(self, const double* x, Py_ssize_t n) noexcept nogil:
         """How many of n rows come before the first with a gap."""
         cdef Py_ssize_t t = 0
-        if all_finite(x, n * self.dims):
+        if not self.has_gaps or all_finite(x, n * self.dims):
             return n
         while t < n and all_finite(x + t * self.dims, self.dims):
             t += 1
@@ -166,30 +166,32 @@ cdef class Gaussians(Source):
         return choose(equal(log_density, log_density), log_density, splat(-INFINITY))
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, width = self.width, block, complete, n_observed
+        cdef Py_ssize_t dims = self.dims, width = self.width, blocks = width // LANES, block, t, n_observed
+        cdef Py_ssize_t share = (8 * n * dims + blocks - 1) // blocks
         cdef const double* x = self.x + time * dims
         cdef Py_ssize_t* order = <Py_ssize_t*>scratch
         cdef vec* z = <vec*>scratch + dims
         cdef const vec* means
         cdef const vec* factors
-        cdef double* column
-        prefetch(x, 8 * n * dims, min(8 * n * dims, 2048))
-        while n:
-            complete = self.count_complete(x, n)
-            n_observed = 0 if complete else self.order_columns(x, order)
-            for block in range(width // LANES):
-                means, factors = self.means + block * dims, self.factors + block * (self.n_entries + 1)
-                column = out + block * LANES
-                if not complete:
-                    store(column, self.marginalise(x, block, order, n_observed, n_observed, z, z + dims))
-                elif dims == 1:  # literals unroll
-                    log_densities(column, x, complete, 1, False, width, means, factors, z)
-                elif self.full:
-                    log_densities(column, x, complete, dims, True, width, means, factors, z)
-                else:
-                    log_densities(column, x, complete, dims, False, width, means, factors, z)
-            complete = max(complete, 1)
-            n, x, out = n - complete, x + complete * dims, out + complete * width
+        for block in range(blocks):
+            means, factors = self.means + block * dims, self.factors + block * (self.n_entries + 1)
+            prefetch(x + n * dims, block * share, min(share, 4096))
+            if dims == 1:  # literals unroll
+                log_densities(out + block * LANES, x, n, 1, False, width, means, factors, z)
+            elif dims == 2 and self.full:
+                log_densities(out + block * LANES, x, n, 2, True, width, means, factors, z)
+            elif self.full:
+                log_densities(out + block * LANES, x, n, dims, True, width, means, factors, z)
+            else:
+                log_densities(out + block * LANES, x, n, dims, False, width, means, factors, z)
+        for t in range(n):
+            if not out[t * width] > -INFINITY:  # as it is wherever x is not finite
+                self.has_gaps = True
+                n_observed = self.order_columns(x + t * dims, order)
+                for block in range(blocks):
+                    vectors(out + t * width)[block] = self.marginalise(
+                        x + t * dims, block, order, n_observed, n_observed, z, z + dims
+                    )
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
@@ -204,7 +206,9 @@ cdef class Gaussians(Source):
             n_observed = 0 if complete else self.order_columns(x, order)
             for block in range(width // LANES):
                 means, j = self.means + block * dims, block * LANES
-                if complete and self.full:
+                if complete and dims == 1:
+                    add_moments(statistics + j, posteriors + j, x, complete, 1, False, width, means, z)
+                elif complete and self.full:
                     add_moments(statistics + j, posteriors + j, x, complete, dims, True, width, means, z)
                 elif complete:
                     add_moments(statistics + j, posteriors + j, x, complete, dims, False, width, means, z)

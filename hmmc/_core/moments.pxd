@@ -60,8 +60,10 @@ cdef inline void log_densities(
             for r in range(4):
                 sums[r] += gaps[r] * entry[0] * gaps[r]
             entry += 1
-        for r in range(4):  # only overflow can make a NaN here
-            store(out + min(t + r, n - 1) * width, choose(equal(sums[r], sums[r]), sums[r], splat(-INFINITY)))
+        for r in range(4):
+            if full:  # gaps that overflowed may have cancelled to NaN
+                sums[r] = choose(equal(sums[r], sums[r]), sums[r], splat(-INFINITY))
+            store(out + min(t + r, n - 1) * width, sums[r])
 
 
 cdef inline void add_to(double* total, vec amount) noexcept nogil:

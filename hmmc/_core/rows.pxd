@@ -4,7 +4,7 @@
 from libc.math cimport INFINITY
 
 from hmmc._core.vector cimport (
-    LANES, choose, equal, hmax, hmin, hsum, lane_numbers, less, load, mask, max_across, splat, vec, vectors,
+    LANES, choose, equal, hmin, hsum, lane, lane_numbers, less, load, mask, max_across, splat, vec, vectors,
     vexp, vlog, vmax, vmin,
 )
 
@@ -65,7 +65,7 @@ cdef inline vec largest_across(const double* row, Py_ssize_t width) noexcept nog
 
 
 cdef inline double largest(const double* row, Py_ssize_t width) noexcept nogil:
-    return hmax(largest_across(row, width))
+    return lane(largest_across(row, width), 0)
 
 
 cdef inline double total(const double* row, Py_ssize_t width) noexcept nogil:
@@ -86,15 +86,8 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexc
 
 cdef inline Py_ssize_t best_sum(const double* a, const double* b, Py_ssize_t n_states) noexcept nogil:
     """The first j with the greatest a[j] + b[j]. It is a state whatever the rows hold, NaN too."""
-    cdef Py_ssize_t j, best = 0
-    cdef double top = a[0] + b[0], score
+    cdef Py_ssize_t j
     cdef vec tops = splat(-INFINITY), places = splat(0), numbers = lane_numbers(), scores
-    if n_states <= 4:
-        for j in range(1, n_states):
-            score = a[j] + b[j]
-            best += (j - best) & -<Py_ssize_t>(score > top)  # a branch here would be unpredictable
-            top = score if score > top else top
-        return best
     for j in range((n_states + LANES - 1) // LANES):
         scores = vectors(a)[j] + vectors(b)[j]
         places = choose(less(tops, scores), numbers, places)

@@ -38,8 +38,6 @@ cdef class Sweep:
         self.memory, self.ceiling = [], 1
         if gathering:
             self.n_statistics = self.width + chain.n_statistics + source.n_statistics
-            self.totals = reserve(self.memory, self.n_statistics)
-            fill(self.totals, 0, self.n_statistics)
         return 0
 
     cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest) except -1:

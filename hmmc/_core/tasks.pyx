@@ -32,6 +32,9 @@ cdef Py_ssize_t sort_pending(Piece** order, Piece* pieces, Py_ssize_t n, Py_ssiz
     """List the pending pieces, roughly longest first, so that a tile's rows end together."""
     cdef Py_ssize_t place[BUCKETS]
     cdef Py_ssize_t i, size, top = bucket(longest), n_pending = 0
+    if n == 1:
+        order[0], n_pending, pieces.pending = pieces, pieces.pending and not pieces.dropped, False
+        return n_pending
     memset(place, 0, (top + 1) * sizeof(Py_ssize_t))
     for i in range(n):
         place[bucket(pieces[i].steps)] += pieces[i].pending and not pieces[i].dropped
@@ -85,7 +88,7 @@ cdef class Tasks:
 
         self.order = <Piece**>reserve_bytes(self.memory, n_pieces * sizeof(Piece*))
         if self.n_statistics:
-            self.statistics = reserve(self.memory, self.n_tasks * self.n_statistics)
+            self.statistics = reserve(sweep.memory, self.n_tasks * self.n_statistics)
         return 0
 
     cdef double run(self, n_jobs) except -1:
@@ -152,5 +155,9 @@ cdef class Tasks:
     cdef void add_statistics(self) noexcept:
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
-            if self.n_statistics and self.edges[task + 1] > self.edges[task]:
+            if not self.n_statistics or self.edges[task + 1] == self.edges[task]:
+                continue
+            if self.sweep.totals == NULL:
+                self.sweep.totals = self.statistics + task * self.n_statistics
+            else:
                 add(self.sweep.totals, self.statistics + task * self.n_statistics, self.n_statistics)

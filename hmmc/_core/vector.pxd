@@ -6,6 +6,7 @@ cdef extern from "vector.h" nogil:
     ctypedef long long mask
 
     vec splat(double x)
+    vec splat_integer(long long n)
     vec load(const double* source)
     vec load_strided(const double* source, Py_ssize_t stride)
     void store(double* target, vec x)

@@ -1,0 +1,142 @@
+"""The Bayes filter's state, and its choice between the plain and the wide kernel.
+
+No positive result of a step is below the least weight, times the least probability of a move, times the
+least likelihood. While that bound is a normal double, the plain kernel has lost nothing and has met no
+denormal. When it is not, the least weight is measured afresh; if the bound still fails, the step is done
+again on a widened plane. A step never writes to its source, so a refused one changes nothing.
+"""
+
+from libc.math cimport M_LN2, frexp, ldexp, log, log2
+
+from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, Likelihood
+from hmmc._core.grid_plain cimport step_plain
+from hmmc._core.grid_plane cimport PLAIN_LIMIT, PLAIN_TOTAL, Plane
+from hmmc._core.grid_stencil cimport Stencil
+from hmmc._core.grid_sweep cimport Summary, Sweep
+from hmmc._core.grid_wide cimport step_wide
+
+
+cdef enum:
+    WIDE_COST = 3
+    STEPS_BETWEEN_NARROWINGS = 32
+
+
+cdef class Belief:
+    """Starts from `plane`, which it takes over."""
+
+    cdef readonly Plane current
+    cdef readonly Plane previous  # the source of the last step
+    cdef Plane spare
+    cdef Sweep sweep
+    cdef double rescaling  # the last kernel multiplied by 2 to this power
+    cdef double log_mantissas, exponents  # the log-likelihood in two parts; the second adds exactly
+    cdef double log_mantissas_error
+    cdef unsigned n_steps
+    cdef bint busy
+
+    def __cinit__(self, Sweep sweep, Plane plane, Plane previous=None, double log_likelihood=0):
+        self.sweep, self.current, self.spare = sweep, plane, Plane(plane.n_cells)
+        self.previous = Plane(plane.n_cells) if previous is None else previous
+        self.log_mantissas = log_likelihood
+
+    def __reduce__(self):
+        return Belief, (self.sweep, self.current, self.previous, self.log_likelihood)
+
+    @property
+    def log_likelihood(self):
+        return self.log_mantissas + self.exponents * M_LN2
+
+    def step(self, Stencil stencil not None, Likelihood likelihood not None, bint observed=True):
+        """Move, and weigh by the likelihood, which counts toward `log_likelihood` if it was `observed`."""
+        # Two planes in turn are kindest to the cache, but a step that may be refused must spare both.
+        cdef bint certain = likelihood.always_possible
+        cdef Plane source = self.current, target = self.previous if certain else self.spare
+        if certain:
+            target.total = 0  # marks it as spoilt, should Ctrl-C stop the step
+        self.apply(stencil, likelihood, source, target)
+        if observed:
+            self.add_evidence(source, target)
+        if not certain:
+            self.spare = self.previous
+        self.previous, self.current = source, target
+        self.n_steps += 1
+        if target.wide and self.n_steps % STEPS_BETWEEN_NARROWINGS == 0:
+            target.narrow_if_possible()
+
+    def preview(self, Stencil stencil not None, Likelihood likelihood not None, Plane source not None):
+        """The result of a step from `source`, without taking it. It is valid until the next call."""
+        if source.total == 0:
+            raise RuntimeError("the last step was interrupted, so the belief before it is not known")
+        self.apply(stencil, likelihood, source, self.spare)
+        return self.spare
+
+    cdef void add_evidence(self, Plane source, Plane target) noexcept:
+        # Compensated, so that a million steps lose no digits.
+        cdef int exponent
+        cdef double mantissa = frexp(target.total / source.total * 0.75, &exponent) / 0.75
+        cdef double term = log(mantissa) - self.log_mantissas_error
+        cdef double total = self.log_mantissas + term
+        self.log_mantissas_error = (total - self.log_mantissas) - term
+        self.log_mantissas = total
+        self.exponents += target.total_exponent - (source.total_exponent + self.rescaling) + exponent
+
+    cdef int apply(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1:
+        if self.busy:
+            raise RuntimeError("this filter is in the middle of a step: give each thread a copy of its own")
+        self.busy = True
+        try:
+            if not self.try_plain(stencil, likelihood, source, target):
+                self.apply_wide(stencil, likelihood, source, target)
+        finally:
+            self.busy = False
+        return 0
+
+    cdef int try_plain(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1:
+        """Whether the plain kernel gave a possible result, with nothing lost."""
+        cdef Summary summary
+        self.rescaling = PLAIN_TOTAL - source.total_exponent
+        if source.wide or likelihood.field.form == LOG_ARRAY or self.rescaling > PLAIN_LIMIT:
+            return False
+        self.sweep.aim(stencil, likelihood, source, target)
+        self.sweep.step.keep = ldexp(1 - stencil.kidnapping, <int>self.rescaling)
+        self.sweep.step.jump = ldexp(stencil.kidnapping, PLAIN_TOTAL) * source.total / self.sweep.n_free
+        self.sweep.run(step_plain, 1, &summary)
+        cdef double least_likelihood = summary.least if likelihood.field.form == ARRAY else likelihood.least
+        if not (least_likelihood > 0 and 0 < summary.total < 2.0**PLAIN_LIMIT):
+            return False
+        if not self.bound_least(stencil, least_likelihood, source, target):
+            source.measure_least()
+            if not self.bound_least(stencil, least_likelihood, source, target):
+                return False
+        target.wide = False
+        target.set_total(summary.total, 0)
+        return True
+
+    cdef bint bound_least(self, Stencil stencil, double least_likelihood, Plane source,
+                          Plane target) noexcept:
+        """Bound the target's least weight, and say whether each product on the way was a normal double."""
+        cdef double moved = source.log2_least + stencil.log2_least
+        cdef double predicted = log2(self.sweep.step.jump) if stencil.kidnapping else moved + self.rescaling
+        target.log2_least = predicted + log2(least_likelihood)
+        return min(moved, predicted, target.log2_least) > -PLAIN_LIMIT
+
+    cdef int apply_wide(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1:
+        cdef Summary summary
+        cdef int exponent, extra
+        if not source.wide:
+            source.widen()
+        target.reserve_exponents()
+        self.sweep.aim(stencil, likelihood, source, target)
+        self.sweep.step.keep = 1 - stencil.kidnapping
+        self.sweep.step.keep_exponent = self.rescaling = -source.total_exponent
+        cdef double jump = frexp(stencil.kidnapping, &exponent) * source.total / self.sweep.n_free
+        self.sweep.step.jump = frexp(jump, &extra)
+        self.sweep.step.jump_exponent = exponent + extra
+        self.sweep.run(step_wide, WIDE_COST, &summary)
+        if summary.least < 0:
+            raise ValueError("the likelihood must be finite and not negative in every free cell")
+        if not summary.total > 0:
+            raise ValueError("the reading is impossible in every cell where the robot can be")
+        target.wide = True
+        target.set_total(summary.total, summary.exponent)
+        return 0

@@ -1,0 +1,151 @@
+"""A weight for each cell, in a form that cannot underflow.
+
+A plain plane holds doubles, scaled to use nearly their whole range. When the weights span more than
+that, the plane is widened: each cell gets a binary exponent of its own, which is minus infinity for an
+impossible cell. Both conversions are exact. A block of padding at each end lets shifted loads overhang.
+"""
+
+cimport numpy as cnp
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, M_LN2, frexp, ldexp, log2
+from libc.string cimport memcpy
+
+from hmmc._core.grid_block cimport BLOCK, power_of_two
+from hmmc._core.vector cimport LANES, choose, equal, hmin, load, splat, store, vec, vlog, vmax, vmin
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    NARROW_RANGE = 1500  # bits; well inside the plain range, so that a plane does not flip at every step
+
+
+cdef double* first_cell(cnp.ndarray memory) noexcept:
+    """The first cache line after the padding."""
+    return <double*>((<size_t>cnp.PyArray_DATA(memory) + 63) // 64 * 64) + BLOCK
+
+
+cdef double least_except(const double* values, Py_ssize_t count, double skipped) noexcept nogil:
+    cdef vec least[4]
+    cdef vec x
+    cdef Py_ssize_t group
+    cdef int i
+    for i in range(4):
+        least[i] = splat(INFINITY)
+    for group in range(count // (4 * LANES)):
+        for i in range(4):
+            x = load(values + (4 * group + i) * LANES)
+            least[i] = vmin(least[i], choose(equal(x, splat(skipped)), splat(INFINITY), x))
+    return hmin(vmin(vmin(least[0], least[1]), vmin(least[2], least[3])))
+
+
+cdef inline vec probabilities_at(Plane plane, Py_ssize_t cell) noexcept:
+    """Rounded up to the smallest normal double, so that zero always means impossible."""
+    cdef vec x = load(plane.values + cell), exponent
+    if plane.wide:
+        exponent = load(plane.exponents + cell)
+        x *= power_of_two(vmax(exponent - plane.total_exponent, splat(-1200)), 300)
+        return choose(equal(exponent, splat(-INFINITY)), splat(0), rounded_up(x, plane.total * 2.0**300))
+    return choose(equal(x, splat(0)), x, rounded_up(x, plane.plain_total))
+
+
+cdef inline vec rounded_up(vec x, double total) noexcept nogil:
+    return vmax(x, splat(total * DBL_MIN)) / splat(total)
+
+
+cdef inline vec logs_at(Plane plane, Py_ssize_t cell) noexcept:
+    cdef vec x = load(plane.values + cell), exponent
+    if plane.wide:
+        exponent = load(plane.exponents + cell)
+    else:
+        x = split(x, &exponent)
+    return vlog(x / splat(plane.total)) + (exponent - plane.total_exponent) * M_LN2
+
+
+cdef class Plane:
+    """All zero at first."""
+
+    def __cinit__(self, Py_ssize_t n_cells):
+        self.n_cells, self.n_padded = n_cells, (n_cells + BLOCK - 1) // BLOCK * BLOCK
+        self.value_memory = np.zeros(self.n_padded + 3 * BLOCK)
+        self.values = first_cell(self.value_memory)
+
+    def __reduce__(self):
+        exponents = np.array(<double[:self.n_padded]>self.exponents) if self.wide else None
+        values = np.array(<double[:self.n_padded]>self.values)
+        return Plane, (self.n_cells,), (values, exponents, self.total, self.total_exponent, self.log2_least)
+
+    def __setstate__(self, state):
+        values, exponents, total, total_exponent, self.log2_least = state
+        np.asarray(<double[:self.n_padded]>self.values)[:] = values
+        self.wide = exponents is not None
+        if self.wide:
+            self.reserve_exponents()
+            np.asarray(<double[:self.n_padded]>self.exponents)[:] = exponents
+        self.set_total(total, total_exponent)
+
+    cdef int reserve_exponents(self) except -1:
+        if self.exponents == NULL:
+            self.exponent_memory = np.full(self.n_padded + 3 * BLOCK, -np.inf)
+            self.exponents = first_cell(self.exponent_memory)
+        return 0
+
+    cdef void set_total(self, double total, double exponent) noexcept:
+        cdef int extra
+        self.total = frexp(total, &extra)
+        self.total_exponent = exponent + extra
+        self.plain_total = 0 if self.wide else ldexp(total, <int>exponent)
+
+    cdef void measure_least(self) noexcept:
+        self.log2_least = log2(least_except(self.values, self.n_padded, 0))
+
+    cdef int widen(self) except -1:
+        cdef vec x, mantissa, exponent
+        cdef Py_ssize_t i
+        self.reserve_exponents()
+        for i in range(self.n_padded // LANES):
+            x = load(self.values + i * LANES)
+            mantissa = split(x, &exponent)
+            store(self.values + i * LANES, choose(equal(x, splat(0)), x, mantissa))
+            store(self.exponents + i * LANES, exponent)
+        self.wide = True
+        return 0
+
+    cdef void narrow_if_possible(self) noexcept:
+        cdef Py_ssize_t i
+        if least_except(self.exponents, self.n_padded, -INFINITY) < self.total_exponent - NARROW_RANGE:
+            return
+        for i in range(self.n_padded // LANES):
+            store(self.values + i * LANES, load(self.values + i * LANES) * power_of_two(
+                load(self.exponents + i * LANES) - self.total_exponent, PLAIN_TOTAL))
+        self.wide = False
+        self.set_total(self.total, PLAIN_TOTAL)
+        self.measure_least()
+
+    def assign(self, cnp.ndarray weights):
+        """Take contiguous weights, which have a positive and finite sum."""
+        memcpy(self.values, cnp.PyArray_DATA(weights), self.n_cells * sizeof(double))
+        self.wide = False
+        self.set_total(weights.sum(), 0)
+        self.measure_least()
+
+    def fits_doubles(self):
+        """Whether `export` would round no probability up."""
+        if not self.wide and self.log2_least - self.total_exponent < -PLAIN_LIMIT:
+            self.measure_least()
+        return not self.wide and self.log2_least - self.total_exponent >= -PLAIN_LIMIT
+
+    def export(self, cnp.ndarray out, bint as_log=False):
+        """Fill a contiguous array with the probabilities, or with their logs."""
+        cdef double* target = <double*>cnp.PyArray_DATA(out)
+        cdef Py_ssize_t cell = 0
+        cdef vec x
+        while cell < self.n_cells:
+            x = logs_at(self, cell) if as_log else probabilities_at(self, cell)
+            if cell + LANES <= self.n_cells:
+                store(target + cell, x)
+            else:
+                memcpy(target + cell, &x, (self.n_cells - cell) * sizeof(double))
+            cell += LANES
+        return out

@@ -1,0 +1,5 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class Sweep:
+    def __init__(self, free: NDArray[np.uint32], n_cells: int, n_threads: int) -> None: ...

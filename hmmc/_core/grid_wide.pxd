@@ -1,0 +1,139 @@
+# The filter's step on weights that each have a binary exponent of their own. A sum first finds the top
+# exponent among its terms, and then adds them relative to that. It takes no exp or log, and rounds no
+# more than plain doubles do.
+
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, M_LOG2E
+from libc.stdint cimport uint32_t
+
+from hmmc._core.grid_block cimport (ALL_CELLS, BLOCK, LOG2_HEAD, LOG2_TAIL, VECTORS, exponent_of,
+                                    finish_streaming, mantissa_of, nearest_whole, pick, power_of_two,
+                                    store_streaming)
+from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, read_block
+from hmmc._core.grid_plane cimport split
+from hmmc._core.grid_stencil cimport Term
+from hmmc._core.grid_sweep cimport Step, Summary
+from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, load, splat, store, vec, vexp, vmax,
+                                vmin)
+
+
+cdef enum:
+    LIFT = 1000  # sums are taken this many bits up, which leaves room for the smallest weight of a move
+
+
+cdef inline vec finite(vec exponent) noexcept nogil:
+    """An exponent that is safe to subtract."""
+    return vmax(exponent, splat(-DBL_MAX))
+
+
+cdef inline void read_exponents(const Step* step, const Term* term, Py_ssize_t block,
+                                vec* out) noexcept nogil:
+    """A term's source exponents, with minus infinity for the cells that take no part."""
+    cdef const double* source = step.source_exponents + block * BLOCK + term.shift
+    cdef int i
+    if term.cells == ALL_CELLS:
+        for i in range(VECTORS):
+            out[i] = load(source + i * LANES)
+    elif term.cells:
+        for i in range(VECTORS):
+            out[i] = pick(term.cells, i, load(source + i * LANES), splat(-INFINITY))
+    else:
+        for i in range(VECTORS):
+            out[i] = choose(equal(load(step.cell_weights + term.weight.first + i * LANES), splat(0)),
+                            splat(-INFINITY), load(source + i * LANES))
+
+
+cdef inline void move_wide(const Step* step, Py_ssize_t block, vec* sums, vec* top) noexcept nogil:
+    cdef const Term* terms = step.terms + step.spans[block].first
+    cdef const double* source
+    cdef vec exponents[VECTORS]
+    cdef vec base[VECTORS]
+    cdef vec weight
+    cdef uint32_t k
+    cdef int i
+    for i in range(VECTORS):
+        top[i] = splat(-INFINITY)
+    for k in range(step.spans[block].count):
+        read_exponents(step, terms + k, block, exponents)
+        for i in range(VECTORS):
+            top[i] = vmax(top[i], exponents[i])
+    for i in range(VECTORS):
+        base[i] = finite(top[i])
+        sums[i] = splat(1e-300)  # far below the rounding of any real sum; it keeps denormals out
+    for k in range(step.spans[block].count):
+        read_exponents(step, terms + k, block, exponents)
+        source = step.source + block * BLOCK + terms[k].shift
+        for i in range(VECTORS):
+            if terms[k].cells:
+                weight = splat(terms[k].weight.shared)
+            else:
+                weight = load(step.cell_weights + terms[k].weight.first + i * LANES)
+            sums[i] += load(source + i * LANES) * power_of_two(exponents[i] - base[i], LIFT) * weight
+    for i in range(VECTORS):
+        top[i] += exponent_of(sums[i]) + (step.keep_exponent - LIFT)
+        sums[i] = mantissa_of(sums[i])
+
+
+cdef inline vec split_log(vec x, vec* exponent) noexcept nogil:
+    """Like `split`, for exp(x)."""
+    exponent[0] = nearest_whole(x * M_LOG2E)
+    x = x - finite(exponent[0]) * LOG2_HEAD - finite(exponent[0]) * LOG2_TAIL
+    return vexp(vmin(vmax(x, splat(-1)), splat(1)))
+
+
+cdef inline Summary step_wide(const Step* shared, Py_ssize_t first_block,
+                              Py_ssize_t end_block) noexcept nogil:
+    cdef Step step = shared[0]  # a copy, which the stores cannot alias
+    cdef vec mantissas[VECTORS]
+    cdef vec exponents[VECTORS]
+    cdef vec likelihood[VECTORS]
+    cdef vec total = splat(0), total_exponent = splat(-DBL_MAX), least = splat(INFINITY), top, extra
+    cdef Py_ssize_t block
+    cdef uint32_t free
+    cdef int i
+    for block in range(first_block, end_block):
+        free = step.free[block]
+        if not free:
+            continue
+        move_wide(&step, block, mantissas, exponents)
+        if step.jump:
+            for i in range(VECTORS):
+                top = vmax(exponents[i], splat(step.jump_exponent))
+                mantissas[i] = (mantissas[i] * step.keep * power_of_two(exponents[i] - top, 0)
+                                + step.jump * power_of_two(step.jump_exponent - top, 0))
+                exponents[i] = pick(free, i, top, splat(-INFINITY))
+
+        read_block(&step.likelihood, block, free, likelihood)
+        if step.likelihood.form == ARRAY:
+            for i in range(VECTORS):
+                # Minus one for an entry that is negative, infinite or NaN.
+                least = vmin(least, choose(equal(likelihood[i] * 0, splat(0)), likelihood[i], splat(-1)))
+        if step.likelihood.form == LOG_ARRAY:
+            for i in range(VECTORS):
+                mantissas[i] *= split_log(likelihood[i], &extra)
+                exponents[i] += extra
+        else:
+            for i in range(VECTORS):
+                mantissas[i] *= split(likelihood[i], &extra)
+                exponents[i] += extra
+
+        top = total_exponent
+        for i in range(VECTORS):
+            top = vmax(top, exponents[i])
+        total *= power_of_two(total_exponent - top, 0)
+        total_exponent = top
+        for i in range(VECTORS):
+            total += mantissas[i] * power_of_two(exponents[i] - top, 0)
+        if step.streaming:
+            for i in range(VECTORS):
+                store_streaming(step.target + block * BLOCK + i * LANES, mantissas[i])
+            for i in range(VECTORS):
+                store_streaming(step.target_exponents + block * BLOCK + i * LANES, exponents[i])
+        else:
+            for i in range(VECTORS):
+                store(step.target + block * BLOCK + i * LANES, mantissas[i])
+                store(step.target_exponents + block * BLOCK + i * LANES, exponents[i])
+    if step.streaming:
+        finish_streaming()
+    cdef double exponent = hmax(total_exponent)
+    return Summary(hsum(total * power_of_two(total_exponent - exponent, 0)), exponent, hmin(least))

@@ -1,0 +1,57 @@
+"""Everything about a robot and its map that does not change as it moves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmc._core.grid_belief import Belief
+from hmmc._core.grid_sweep import Sweep
+from hmmc.grid._geometry import Geometry
+from hmmc.grid._motion import Motions
+from hmmc.grid._sensor import Sensor
+
+
+@dataclass(frozen=True)
+class Model:
+    geometry: Geometry
+    motions: Motions
+    sensor: Sensor
+    prior: NDArray[np.float64] | None  # None is uniform over the free cells
+    n_threads: int
+
+    def sweep(self) -> Sweep:
+        """A new one for each job, so that jobs on one model can run side by side."""
+        return Sweep(self.geometry.free_bits, self.geometry.n_cells, self.n_threads)
+
+    def belief(self, weights: NDArray[np.float64] | None, log_likelihood: float = 0.0) -> Belief:
+        return Belief(self.sweep(), self.geometry.plane(weights), log_likelihood=log_likelihood)
+
+    def cells(self, flat_indices: NDArray[np.intp]) -> NDArray[np.intp]:
+        """A row of coordinates for each index into the flattened grid."""
+        return np.stack(np.unravel_index(flat_indices, self.geometry.shape), axis=-1)
+
+
+def as_steps(items: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(items, np.ndarray) and items.ndim == 1:
+        return items.tolist()
+    try:
+        return list(items)
+    except TypeError:
+        raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r}") from None
+
+
+def as_run(actions: Iterable[Any], readings: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    actions, readings = as_steps(actions, "actions"), as_steps(readings, "readings")
+    if len(actions) != len(readings):
+        raise ValueError(
+            f"there are {len(actions)} actions but {len(readings)} readings: each step needs one of each, "
+            "with None for no move or no reading"
+        )
+    return actions, readings
+
+
+def at_step(step: int, error: ValueError) -> ValueError:
+    return ValueError(f"at step {step}, {error}")

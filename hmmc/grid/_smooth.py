@@ -1,0 +1,42 @@
+"""The forward-backward algorithm on a grid.
+
+The backward pass is the filter itself, run on the transposed motions. The result holds the filtered
+beliefs until then, as logs where doubles would underflow, and each is weighed in like a reading.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmc._core.grid_likelihood import from_array
+from hmmc.grid._model import Model, at_step
+
+
+def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.float64]:
+    try:
+        beliefs = np.empty((len(actions), *model.geometry.shape))
+    except MemoryError:
+        raise MemoryError(
+            f"smoothing {len(actions):,} steps on this grid takes "
+            f"{8e-9 * len(actions) * model.geometry.n_cells:,.1f} GB; decode() needs far less"
+        ) from None
+    motion_for, likelihood_for = model.motions.find, model.sensor.find
+
+    past, is_log = model.belief(model.prior), []
+    for step, (action, reading) in enumerate(zip(actions, readings, strict=True)):
+        try:
+            past.step(motion_for(action).forward, likelihood_for(reading))
+        except ValueError as error:
+            raise at_step(step, error) from None
+        is_log.append(not past.current.fits_doubles())
+        past.current.export(beliefs[step], is_log[step])
+    del past
+
+    future, back = model.belief(None), motion_for(None).forward
+    for step in reversed(range(len(actions))):
+        belief = beliefs[step]
+        future.preview(back, from_array(belief, is_log[step]), future.current).export(belief)
+        future.step(back, likelihood_for(readings[step]))
+        back = motion_for(actions[step]).backward
+    return beliefs

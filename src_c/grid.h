@@ -1,0 +1,78 @@
+/* Blocks of 32 doubles chosen by the bits of one word, and doubles taken apart into exponent and mantissa. */
+#ifndef HMMC_GRID_H
+#define HMMC_GRID_H
+
+#include "vector.h"
+
+#define BLOCK 32
+#define VECTORS (BLOCK / LANES)
+
+/* `pick` and `load_where` act on vector `index` of a block; bit j of `cells` stands for the block's cell j. */
+#if defined(NATIVE) && LANES == 8
+
+INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
+    return _mm512_mask_blend_pd(cells >> 8 * index, no, yes);
+}
+
+INLINE vec load_where(uint32_t cells, int index, const double *block) {
+    return _mm512_maskz_loadu_pd(cells >> 8 * index, block + 8 * index);
+}
+
+#elif defined(NATIVE) && LANES == 4
+
+/* Each lane's bit, moved to its sign. */
+INLINE __m256i signs(uint32_t cells, int index) {
+    return _mm256_slli_epi64(_mm256_sllv_epi64(_mm256_set1_epi32(cells), _mm256_set_epi64x(0, 1, 2, 3)), 28 - 4 * index);
+}
+
+INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
+    return _mm256_blendv_pd(no, yes, (__m256d)signs(cells, index));
+}
+
+INLINE vec load_where(uint32_t cells, int index, const double *block) {
+    return _mm256_maskload_pd(block + 4 * index, signs(cells, index));
+}
+
+#else
+
+INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
+    static const int64_t pairs[4][2] = {{0, 0}, {-1, 0}, {0, -1}, {-1, -1}};
+    mask where;
+    UNROLLED for (int i = 0; i < LANES; i++) where[i] = pairs[cells >> (LANES * index + (i & ~1)) & 3][i & 1];
+    return choose(where, yes, no);
+}
+
+INLINE vec load_where(uint32_t cells, int index, const double *block) {
+    return pick(cells, index, load(block + LANES * index), splat(0));
+}
+
+#endif
+
+INLINE vec look_up(const double *table, const uint8_t *codes) {
+    vec found;
+    UNROLLED for (int i = 0; i < LANES; i++) found[i] = table[codes[i]];
+    return found;
+}
+
+/* A store to an aligned address that does not first read its cache line; `finish_streaming` publishes it. */
+#if defined(NATIVE) && defined(__x86_64__)
+INLINE void store_streaming(double *to, vec x) { NATIVE(stream)(to, x); }
+INLINE void finish_streaming(void) { _mm_sfence(); }
+#else
+INLINE void store_streaming(double *to, vec x) { store(to, x); }
+INLINE void finish_streaming(void) {}
+#endif
+
+/* 2^(n + lift) for whole n, or zero if that is below the normal range. n may be minus infinity. */
+INLINE vec power_of_two(vec n, int lift) {
+    return (vec)((bits)(vmax(n, splat(-1023 - lift)) + (0x1p52 + 1023 + lift)) << 52);
+}
+
+/* A positive normal x is mantissa_of(x) * 2^exponent_of(x), with the mantissa in [1, 2). */
+INLINE vec exponent_of(vec x) { return (vec)((bits)x >> 52 | (bits)splat(0x1p52)) - (0x1p52 + 1023); }
+INLINE vec mantissa_of(vec x) { return (vec)(((bits)x & ((1ULL << 52) - 1)) | (bits)splat(1)); }
+
+/* The nearest whole number, for |x| below 2^51. */
+INLINE vec nearest_whole(vec x) { return (x + 0x1.8p52) - 0x1.8p52; }
+
+#endif

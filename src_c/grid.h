@@ -7,30 +7,23 @@
 #define BLOCK 32
 #define VECTORS (BLOCK / LANES)
 
-/* `pick` and `load_where` act on vector `index` of a block; bit j of `cells` stands for the block's cell j. */
+/* `pick` and `load_where` give vector `index` of a block, in which bit j of `cells` stands for cell j. */
 #if defined(NATIVE) && LANES == 8
 
 INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
     return _mm512_mask_blend_pd(cells >> 8 * index, no, yes);
 }
 
-INLINE vec load_where(uint32_t cells, int index, const double *block) {
-    return _mm512_maskz_loadu_pd(cells >> 8 * index, block + 8 * index);
-}
-
 #elif defined(NATIVE) && LANES == 4
 
 /* Each lane's bit, moved to its sign. */
 INLINE __m256i signs(uint32_t cells, int index) {
-    return _mm256_slli_epi64(_mm256_sllv_epi64(_mm256_set1_epi32(cells), _mm256_set_epi64x(0, 1, 2, 3)), 28 - 4 * index);
+    __m256i staggered = _mm256_sllv_epi64(_mm256_set1_epi32(cells), _mm256_set_epi64x(0, 1, 2, 3));
+    return _mm256_slli_epi64(staggered, 28 - 4 * index);
 }
 
 INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
     return _mm256_blendv_pd(no, yes, (__m256d)signs(cells, index));
-}
-
-INLINE vec load_where(uint32_t cells, int index, const double *block) {
-    return _mm256_maskload_pd(block + 4 * index, signs(cells, index));
 }
 
 #else
@@ -42,16 +35,25 @@ INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
     return choose(where, yes, no);
 }
 
-INLINE vec load_where(uint32_t cells, int index, const double *block) {
-    return pick(cells, index, load(block + LANES * index), splat(0));
-}
-
 #endif
+
+INLINE vec load_where(uint32_t cells, int index, const double *block) {
+#if defined(NATIVE) && LANES == 4
+    return _mm256_maskload_pd(block + LANES * index, signs(cells, index));
+#else
+    return pick(cells, index, load(block + LANES * index), splat(0));
+#endif
+}
 
 INLINE vec look_up(const double *table, const uint8_t *codes) {
     vec found;
     UNROLLED for (int i = 0; i < LANES; i++) found[i] = table[codes[i]];
     return found;
+}
+
+/* Ask for the block that a pass will reach some hundreds of nanoseconds from now. */
+INLINE void prefetch_ahead(const double *block) {
+    UNROLLED for (int i = 0; i < BLOCK; i += 8) __builtin_prefetch((const void *)((uintptr_t)block + 8 * (12 * BLOCK + i)));
 }
 
 /* A store to an aligned address that does not first read its cache line; `finish_streaming` publishes it. */

@@ -26,6 +26,7 @@ cdef class Belief:
 
     cdef readonly Plane current
     cdef readonly Plane previous  # the source of the last step
+    cdef readonly object note  # what the caller said of that step; Ctrl-C cannot part the two
     cdef Plane spare
     cdef Sweep sweep
     cdef double rescaling  # the last kernel multiplied by 2 to this power
@@ -34,22 +35,22 @@ cdef class Belief:
     cdef unsigned n_steps
     cdef bint busy
 
-    def __cinit__(self, Sweep sweep, Plane plane, Plane previous=None, double log_likelihood=0):
+    def __cinit__(self, Sweep sweep, Plane plane, Plane previous=None, double log_likelihood=0, note=None):
         self.sweep, self.current, self.spare = sweep, plane, Plane(plane.n_cells)
         self.previous = Plane(plane.n_cells) if previous is None else previous
-        self.log_mantissas = log_likelihood
+        self.log_mantissas, self.note = log_likelihood, note
 
     def __reduce__(self):
-        return Belief, (self.sweep, self.current, self.previous, self.log_likelihood)
+        return Belief, (self.sweep, self.current, self.previous, self.log_likelihood, self.note)
 
     @property
     def log_likelihood(self):
         return self.log_mantissas + self.exponents * M_LN2
 
-    def step(self, Stencil stencil not None, Likelihood likelihood not None, bint observed=True):
+    def step(self, Stencil stencil not None, Likelihood likelihood not None, bint observed=True, note=None):
         """Move, and weigh by the likelihood, which counts toward `log_likelihood` if it was `observed`."""
         # Two planes in turn are kindest to the cache, but a step that may be refused must spare both.
-        cdef bint certain = likelihood.always_possible
+        cdef bint certain = likelihood.field.mild
         cdef Plane source = self.current, target = self.previous if certain else self.spare
         if certain:
             target.total = 0  # marks it as spoilt, should Ctrl-C stop the step
@@ -58,7 +59,7 @@ cdef class Belief:
             self.add_evidence(source, target)
         if not certain:
             self.spare = self.previous
-        self.previous, self.current = source, target
+        self.previous, self.current, self.note = source, target, note
         self.n_steps += 1
         if target.wide and self.n_steps % STEPS_BETWEEN_NARROWINGS == 0:
             target.narrow_if_possible()

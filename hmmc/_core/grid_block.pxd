@@ -14,6 +14,7 @@ cdef extern from "grid.h" nogil:
 
     vec pick(uint32_t cells, int index, vec yes, vec no)
     vec load_where(uint32_t cells, int index, const double* block)
+    void prefetch_ahead(const double* block)
     vec look_up(const double* table, const uint8_t* codes)
     void store_streaming(double* target, vec x)
     void finish_streaming()

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from hmmc._core.grid_block cimport BLOCK, VECTORS, load_where, look_up, pick
+from hmmc._core.grid_block cimport BLOCK, VECTORS, load_where, look_up, pick, prefetch_ahead
 from hmmc._core.vector cimport LANES, splat, vec
 
 
@@ -17,13 +17,13 @@ cdef struct Field:
     const double* values
     const void* classes
     Py_ssize_t n_cells
+    bint mild  # a table with no zero, and no entry so small that it needs an exponent of its own
 
 
 cdef class Likelihood:
     cdef Field field
     cdef const double* log_table
     cdef double least  # of a table's positive entries
-    cdef bint always_possible
     cdef readonly object values, classes  # the arrays behind `field`; an array form has no classes
     cdef object logs
 
@@ -41,6 +41,7 @@ cdef inline void read_block(const Field* field, Py_ssize_t block, uint32_t free,
             out[i] = look_up(values, <const uint8_t*>field.classes + block * BLOCK + i * LANES)
     else:
         values += block * BLOCK
+        prefetch_ahead(values)
         if (block + 1) * BLOCK > field.n_cells:  # the caller's array has no padding
             memset(last_block, 0, sizeof(last_block))
             values = <double*>memcpy(last_block, values, field.n_cells % BLOCK * sizeof(double))

@@ -27,7 +27,7 @@ def from_table(cnp.ndarray table, cnp.ndarray classes):
     made.field.form = TWO_CLASSES if classes.dtype == np.uint32 else CLASSES
     made.field.values, made.log_table = <double*>cnp.PyArray_DATA(table), <double*>cnp.PyArray_DATA(logs)
     made.field.classes = cnp.PyArray_DATA(classes)
-    made.least, made.always_possible = table.min(initial=1, where=table > 0), table.all()
+    made.least, made.field.mild = table.min(initial=1, where=table > 0), table.min() > 1e-30
     made.values, made.logs, made.classes = table, logs, classes
     return made
 
@@ -35,7 +35,8 @@ def from_table(cnp.ndarray table, cnp.ndarray classes):
 def from_array(values, bint is_log=False):
     """A value for each cell. The kernels find out whether the values are valid."""
     cdef Likelihood made = Likelihood()
-    cdef cnp.ndarray array = cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef cnp.ndarray array = cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE,
+                                                  cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
     made.field.form = LOG_ARRAY if is_log else ARRAY
     made.field.values, made.field.n_cells = <double*>cnp.PyArray_DATA(array), cnp.PyArray_SIZE(array)
     made.values = array

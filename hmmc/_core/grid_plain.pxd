@@ -5,33 +5,31 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
 
-from hmmc._core.grid_block cimport (ALL_CELLS, BLOCK, VECTORS, finish_streaming, load_where, pick,
+from hmmc._core.grid_block cimport (BLOCK, VECTORS, finish_streaming, load_where, pick, prefetch_ahead,
                                     store_streaming)
 from hmmc._core.grid_likelihood cimport ARRAY, read_block
-from hmmc._core.grid_stencil cimport Term
+from hmmc._core.grid_stencil cimport Span, Term
 from hmmc._core.grid_sweep cimport Step, Summary
 from hmmc._core.vector cimport LANES, choose, equal, hmin, hsum, load, splat, store, vec, vmin
 
 
 cdef inline void move_plain(const Step* step, Py_ssize_t block, vec* moved) noexcept nogil:
-    cdef const Term* term = step.terms + step.spans[block].first
-    cdef const Term* end = term + step.spans[block].count
-    cdef const double* source
+    cdef const double* source = step.source + block * BLOCK
+    cdef Span span = step.spans[block]
+    cdef const Term* term
     cdef int i
     for i in range(VECTORS):
         moved[i] = splat(0)
-    while term < end:
-        source = step.source + block * BLOCK + term.shift
-        if term.cells == ALL_CELLS:
-            for i in range(VECTORS):
-                moved[i] += load(source + i * LANES) * term.weight.shared
-        elif term.cells:
-            for i in range(VECTORS):
-                moved[i] += load_where(term.cells, i, source) * term.weight.shared
-        else:
-            for i in range(VECTORS):
-                moved[i] += load(source + i * LANES) * load(step.cell_weights + term.weight.first + i * LANES)
-        term += 1
+    for term in step.terms[span.whole:span.partial]:
+        for i in range(VECTORS):
+            moved[i] += load(source + term.shift + i * LANES) * term.weight.shared
+    for term in step.terms[span.partial:span.varying]:
+        for i in range(VECTORS):
+            moved[i] += load_where(term.cells, i, source + term.shift) * term.weight.shared
+    for term in step.terms[span.varying:span.end]:
+        for i in range(VECTORS):
+            moved[i] += (load(source + term.shift + i * LANES)
+                         * load(step.cell_weights + term.weight.first + i * LANES))
 
 
 cdef inline Summary step_plain(const Step* shared, Py_ssize_t first_block,
@@ -47,6 +45,7 @@ cdef inline Summary step_plain(const Step* shared, Py_ssize_t first_block,
         free = step.free[block]
         if not free:  # the target has been zero here since it was allocated
             continue
+        prefetch_ahead(step.source + block * BLOCK + step.lead)
         move_plain(&step, block, weights)
         for i in range(VECTORS):
             weights[i] *= step.keep

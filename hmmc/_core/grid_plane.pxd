@@ -15,7 +15,7 @@ cdef class Plane:
     cdef Py_ssize_t n_cells, n_padded
     cdef bint wide
     cdef double total, total_exponent  # the weights sum to total * 2^total_exponent
-    cdef double plain_total  # the same as one double, in a plain plane
+    cdef double plain_total  # the same as one double; for a wide plane, what it would be once narrowed
     cdef double log2_least  # no positive plain weight is below this
     cdef object value_memory, exponent_memory
 

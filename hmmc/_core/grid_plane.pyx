@@ -10,8 +10,9 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, M_LN2, frexp, ldexp, log2
 from libc.string cimport memcpy
 
-from hmmc._core.grid_block cimport BLOCK, power_of_two
-from hmmc._core.vector cimport LANES, choose, equal, hmin, load, splat, store, vec, vlog, vmax, vmin
+from hmmc._core.grid_block cimport BLOCK, VECTORS, power_of_two
+from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, lane, load, splat, store, vec, vlog,
+                                vmax, vmin)
 
 import numpy as np
 
@@ -40,18 +41,21 @@ cdef double least_except(const double* values, Py_ssize_t count, double skipped)
     return hmin(vmin(vmin(least[0], least[1]), vmin(least[2], least[3])))
 
 
+cdef inline vec sizes_at(Plane plane, Py_ssize_t cell) noexcept:
+    """Doubles that sum to `plain_total`. Of a wide plane's weights, the negligible ones are raised."""
+    cdef vec x = load(plane.values + cell), exponent
+    if not plane.wide:
+        return x
+    exponent = load(plane.exponents + cell)
+    x *= power_of_two(vmax(exponent - plane.total_exponent, splat(-NARROW_RANGE)), PLAIN_TOTAL)
+    return choose(equal(exponent, splat(-INFINITY)), splat(0), x)
+
+
 cdef inline vec probabilities_at(Plane plane, Py_ssize_t cell) noexcept:
     """Rounded up to the smallest normal double, so that zero always means impossible."""
-    cdef vec x = load(plane.values + cell), exponent
-    if plane.wide:
-        exponent = load(plane.exponents + cell)
-        x *= power_of_two(vmax(exponent - plane.total_exponent, splat(-1200)), 300)
-        return choose(equal(exponent, splat(-INFINITY)), splat(0), rounded_up(x, plane.total * 2.0**300))
-    return choose(equal(x, splat(0)), x, rounded_up(x, plane.plain_total))
-
-
-cdef inline vec rounded_up(vec x, double total) noexcept nogil:
-    return vmax(x, splat(total * DBL_MIN)) / splat(total)
+    cdef vec x = sizes_at(plane, cell)
+    x = choose(equal(x, splat(0)), x, vmax(x, splat(plane.plain_total * DBL_MIN)))
+    return x / splat(plane.plain_total)
 
 
 cdef inline vec logs_at(Plane plane, Py_ssize_t cell) noexcept:
@@ -95,7 +99,7 @@ cdef class Plane:
         cdef int extra
         self.total = frexp(total, &extra)
         self.total_exponent = exponent + extra
-        self.plain_total = 0 if self.wide else ldexp(total, <int>exponent)
+        self.plain_total = ldexp(self.total, PLAIN_TOTAL if self.wide else <int>self.total_exponent)
 
     cdef void measure_least(self) noexcept:
         self.log2_least = log2(least_except(self.values, self.n_padded, 0))
@@ -110,6 +114,7 @@ cdef class Plane:
             store(self.values + i * LANES, choose(equal(x, splat(0)), x, mantissa))
             store(self.exponents + i * LANES, exponent)
         self.wide = True
+        self.set_total(self.total, self.total_exponent)
         return 0
 
     cdef void narrow_if_possible(self) noexcept:
@@ -117,8 +122,7 @@ cdef class Plane:
         if least_except(self.exponents, self.n_padded, -INFINITY) < self.total_exponent - NARROW_RANGE:
             return
         for i in range(self.n_padded // LANES):
-            store(self.values + i * LANES, load(self.values + i * LANES) * power_of_two(
-                load(self.exponents + i * LANES) - self.total_exponent, PLAIN_TOTAL))
+            store(self.values + i * LANES, sizes_at(self, i * LANES))
         self.wide = False
         self.set_total(self.total, PLAIN_TOTAL)
         self.measure_least()
@@ -135,6 +139,30 @@ cdef class Plane:
         if not self.wide and self.log2_least - self.total_exponent < -PLAIN_LIMIT:
             self.measure_least()
         return not self.wide and self.log2_least - self.total_exponent >= -PLAIN_LIMIT
+
+    def entropy(self):
+        cdef vec total = splat(0), p
+        cdef Py_ssize_t i
+        for i in range(self.n_padded // LANES):
+            p = probabilities_at(self, i * LANES)
+            total -= p * vlog(vmax(p, splat(DBL_MIN)))
+        return hsum(total)
+
+    def best_cell(self):
+        """The first cell with the greatest weight."""
+        cdef Py_ssize_t block, cell, best_block = 0
+        cdef double best = 0
+        cdef vec top
+        for block in range(self.n_padded // BLOCK):
+            top = splat(0)
+            for cell in range(VECTORS):
+                top = vmax(top, sizes_at(self, block * BLOCK + cell * LANES))
+            if hmax(top) > best:
+                best, best_block = hmax(top), block
+        for cell in range(BLOCK):
+            if lane(sizes_at(self, best_block * BLOCK + cell), 0) == best:
+                break
+        return best_block * BLOCK + cell
 
     def export(self, cnp.ndarray out, bint as_log=False):
         """Fill a contiguous array with the probabilities, or with their logs."""

@@ -12,8 +12,8 @@ from libc.math cimport log, log2
 from libc.stdint cimport int32_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
-from hmmc._core.grid_block cimport BLOCK, VECTORS, pick
-from hmmc._core.vector cimport LANES, splat, store, vec
+from hmmc._core.grid_block cimport ALL_CELLS, BLOCK, VECTORS, pick
+from hmmc._core.vector cimport LANES, choose, equal, load, splat, store, vec, vlog
 
 import numpy as np
 
@@ -83,6 +83,22 @@ cdef class Stencil:
         self.n_cell_weights += BLOCK
         return 0
 
+    cdef Span sort_terms(self, Py_ssize_t first) noexcept:
+        """Sort the newest terms by kind, so that a kernel's loops need no branch."""
+        cdef Span span = Span(first, first, self.n_terms, self.n_terms)
+        cdef Term* terms = self.terms
+        cdef Py_ssize_t k = first
+        while k < span.varying:
+            if terms[k].cells == 0:
+                span.varying -= 1
+                terms[k], terms[span.varying] = terms[span.varying], terms[k]
+                continue
+            if terms[k].cells == ALL_CELLS:
+                terms[k], terms[span.partial] = terms[span.partial], terms[k]
+                span.partial += 1
+            k += 1
+        return span
+
     cdef double weight_at(self, const Term* term, Py_ssize_t cell, double absent) noexcept:
         if term.cells == 0:
             return self.cell_weights[term.weight.first + cell % BLOCK]
@@ -91,19 +107,21 @@ cdef class Stencil:
     def logarithm(self, Py_ssize_t n_free):
         """A copy that holds the log of each transition probability, its share of kidnapping included."""
         cdef Stencil logs = Stencil()
-        cdef double keep = 1 - self.kidnapping, jump = self.kidnapping / n_free, weight
+        cdef double keep = 1 - self.kidnapping, jump = self.kidnapping / n_free
+        cdef vec weights
         cdef Py_ssize_t k
         logs.spans = <Span*>copied(self.spans, self.n_blocks * sizeof(Span))
         logs.terms = <Term*>copied(self.terms, self.n_terms * sizeof(Term))
         logs.cell_weights = <double*>copied(self.cell_weights, self.n_cell_weights * sizeof(double))
         logs.n_blocks, logs.terms_per_block = self.n_blocks, self.terms_per_block
-        logs.kidnapping = self.kidnapping
+        logs.kidnapping, logs.lead, logs.reach = self.kidnapping, self.lead, self.reach
         for k in range(self.n_terms):
             if self.terms[k].cells:
                 logs.terms[k].weight.shared = log(keep * self.terms[k].weight.shared + jump)
-        for k in range(self.n_cell_weights):
-            weight = self.cell_weights[k]
-            logs.cell_weights[k] = log(keep * weight + jump if weight else 0)
+        for k in range(self.n_cell_weights // LANES):
+            weights = load(self.cell_weights + k * LANES)
+            weights = choose(equal(weights, splat(0)), weights, weights * keep + jump)
+            store(logs.cell_weights + k * LANES, vlog(weights))
         return logs
 
     def draw(self, Py_ssize_t cell, double uniform):
@@ -111,7 +129,7 @@ cdef class Stencil:
         cdef Span span = self.spans[cell // BLOCK]
         cdef Py_ssize_t k, destination = cell
         cdef double weight
-        for k in range(span.first, span.first + span.count):
+        for k in range(span.whole, span.end):
             weight = self.weight_at(self.terms + k, cell, 0)
             if weight > 0 and uniform >= 0:
                 destination = cell + self.terms[k].shift
@@ -125,7 +143,7 @@ def assemble(moves, double kidnapping, bint transposed):
     Transposed, it gathers from each cell's destinations instead of its sources.
     """
     moves = sorted(moves, key=lambda move: move[0])
-    cdef Py_ssize_t n_moves = len(moves), n_blocks = len(moves[0][2]), block, k, count, n_visited = 0
+    cdef Py_ssize_t n_moves = len(moves), n_blocks = len(moves[0][2]), block, k, first, count, n_visited = 0
     cdef Py_ssize_t[::1] shifts = np.array([move[0] for move in moves], np.intp)
     cdef double[::1] weights = np.array([move[1] for move in moves]), group_weights = np.empty(n_moves)
     cdef uintptr_t[::1] origins = np.empty(n_moves, np.uintp)
@@ -140,8 +158,9 @@ def assemble(moves, double kidnapping, bint transposed):
     cdef Stencil stencil = Stencil()
     stencil.spans = <Span*>resized(NULL, n_blocks * sizeof(Span))
     stencil.n_blocks, stencil.kidnapping = n_blocks, kidnapping
+    stencil.reach = n_blocks * BLOCK if kidnapping else max(-shifts[0], shifts[n_moves - 1])
     stencil.log2_least = log2(min([move[1] for move in moves]))
-    cdef Span span = Span(0, 0)
+    cdef Span span = Span(0, 0, 0, 0)
     for block in range(n_blocks):
         if block % 64 == 0:
             PyErr_CheckSignals()
@@ -151,7 +170,7 @@ def assemble(moves, double kidnapping, bint transposed):
                                  block * BLOCK - (0 if transposed else shifts[k]))
         # In open space a block is like the last one, and shares its terms.
         if memcmp(&scratch[0, 0], &scratch[1, 0], n_moves * sizeof(uint32_t)):
-            span.first, count = stencil.n_terms, 0
+            first, count = stencil.n_terms, 0
             for k in range(n_moves):
                 group[count], group_weights[count] = cells[k], weights[k]
                 count += cells[k] != 0
@@ -159,8 +178,10 @@ def assemble(moves, double kidnapping, bint transposed):
                     stencil.add_summed_terms(shifts[k] if transposed else -shifts[k], group,
                                              &group_weights[0], count)
                     count = 0
-            span.count = stencil.n_terms - span.first
+            if block <= n_blocks // 2 and stencil.n_terms > first:
+                stencil.lead = stencil.terms[stencil.n_terms - 1 if transposed else first].shift
+            span = stencil.sort_terms(first)
         stencil.spans[block] = span
-        n_visited += span.count
+        n_visited += span.end - span.whole
     stencil.terms_per_block = <double>n_visited / n_blocks
     return stencil

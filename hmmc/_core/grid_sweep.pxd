@@ -11,12 +11,13 @@ cdef struct Step:
     const Span* spans
     const Term* terms
     const double* cell_weights
+    Py_ssize_t lead  # as in Stencil
     Field likelihood
     const double* source
     const double* source_exponents
     double* target
     double* target_exponents
-    double keep, keep_exponent, jump, jump_exponent
+    double keep, keep_exponent, jump, jump_exponent  # only the wide kernel uses the exponents
     bint streaming  # the target would not stay in the cache
 
 
@@ -26,6 +27,12 @@ cdef struct Summary:
     double least  # of a likelihood array's entries other than zero
 
 
+# Chunks that wait for a thread. The padding gives each queue its own cache line.
+cdef struct Queue:
+    long long next, end
+    char padding[112]
+
+
 ctypedef Summary (*Kernel)(const Step* step, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil
 
 
@@ -33,12 +40,14 @@ cdef class Sweep:
     cdef Step step
     cdef Kernel kernel
     cdef Summary* summaries
-    cdef long long next_chunk
-    cdef Py_ssize_t n_cells, n_free, n_blocks, n_chunks, chunks_per_turn
+    cdef Queue* queues
+    cdef int n_queues, n_workers
+    cdef Py_ssize_t n_cells, n_free, n_blocks, chunks_per_turn
+    cdef Py_ssize_t first_block, end_block  # `aim` takes in the whole grid
     cdef double terms_per_block
     cdef int n_threads
     cdef object free
 
     cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1
-    cdef bint take_turn(self) noexcept nogil
+    cdef bint take_turn(self, Queue* queue) noexcept nogil

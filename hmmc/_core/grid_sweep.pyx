@@ -1,7 +1,8 @@
 """One pass of a kernel over a grid's blocks, shared among threads.
 
 The blocks are cut into chunks of a fixed size, and the chunks' sums are added in order. So the result
-has the same bits for any number of threads.
+has the same bits for any number of threads. Each thread starts on a range of its own, which its cache
+may still hold from the last pass, and then helps the others.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -32,10 +33,10 @@ cdef class Sweep:
     def __cinit__(self, const uint32_t[::1] free, Py_ssize_t n_cells, int n_threads):
         self.free, self.n_cells, self.n_threads = free, n_cells, n_threads
         self.n_free, self.n_blocks = np.bitwise_count(free).sum(), free.shape[0]
-        self.n_chunks = (self.n_blocks + CHUNK - 1) // CHUNK
         self.step.free, self.step.streaming = &free[0], self.n_blocks * BLOCK > CELLS_IN_CACHE
-        self.summaries = <Summary*>PyMem_Malloc(self.n_chunks * sizeof(Summary))
-        if self.summaries == NULL:
+        self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // CHUNK + 1) * sizeof(Summary))
+        self.queues = <Queue*>PyMem_Malloc(n_threads * sizeof(Queue))
+        if self.summaries == NULL or self.queues == NULL:
             raise MemoryError
 
     def __reduce__(self):
@@ -43,58 +44,70 @@ cdef class Sweep:
 
     def __dealloc__(self):
         PyMem_Free(self.summaries)
+        PyMem_Free(self.queues)
 
     cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept:
         self.step.spans, self.step.terms = stencil.spans, stencil.terms
         self.step.cell_weights, self.terms_per_block = stencil.cell_weights, stencil.terms_per_block
-        self.step.likelihood = likelihood.field
+        self.step.lead, self.step.likelihood = stencil.lead, likelihood.field
+        self.first_block, self.end_block = 0, self.n_blocks
         self.step.source, self.step.source_exponents = source.values, source.exponents
         self.step.target, self.step.target_exponents = target.values, target.exponents
 
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1:
         """Run a kernel that takes `cost` times as long as the plain one."""
-        cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * self.n_blocks
-        cdef int n_threads = <int>min(work / WORK_PER_THREAD, self.n_threads, self.n_chunks)
-        cdef Py_ssize_t chunk
-        self.kernel, self.next_chunk = kernel, 0
-        self.chunks_per_turn = 1 + <Py_ssize_t>(self.n_chunks * (WORK_PER_TURN / work))
+        cdef Py_ssize_t n_blocks = self.end_block - self.first_block, chunk, k
+        cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
+        cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks
+        self.kernel, self.n_workers = kernel, 0
+        self.n_queues = <int>max(1.0, min(work / WORK_PER_THREAD, self.n_threads, n_chunks))
+        for k in range(self.n_queues):
+            self.queues[k].next = n_chunks * k // self.n_queues
+            self.queues[k].end = n_chunks * (k + 1) // self.n_queues
+        self.chunks_per_turn = 1 + <Py_ssize_t>(n_chunks * (WORK_PER_TURN / work))
         if work < WORK_TO_RELEASE_GIL:
-            self.take_turn()
-        elif n_threads < 2:
+            self.take_turn(self.queues)
+        elif self.n_queues == 1:
             self._work()
         else:
-            share(self._work, n_threads, self._stop)
+            share(self._work, self.n_queues, self._stop)
 
         cdef Summary* parts = self.summaries
         summary[0] = Summary(0, -INFINITY, INFINITY)
-        for chunk in range(self.n_chunks):
+        for chunk in range(n_chunks):
             summary.exponent = max(summary.exponent, parts[chunk].exponent)
             summary.least = min(summary.least, parts[chunk].least)
-        for chunk in range(self.n_chunks):
+        for chunk in range(n_chunks):
             if parts[chunk].exponent == summary.exponent:
                 summary.total += parts[chunk].total
             else:
                 summary.total += parts[chunk].total * exp2(parts[chunk].exponent - summary.exponent)
         return 0
 
-    cdef bint take_turn(self) noexcept nogil:
+    cdef bint take_turn(self, Queue* queue) noexcept nogil:
         """Do some chunks, and say whether more may be left."""
-        cdef Py_ssize_t chunk, _
+        cdef Py_ssize_t chunk, first, _
         for _ in range(self.chunks_per_turn):
-            chunk = take_ticket(&self.next_chunk)
-            if chunk >= self.n_chunks:
+            chunk = take_ticket(&queue.next)
+            if chunk >= queue.end:
                 return False
-            self.summaries[chunk] = self.kernel(&self.step, chunk * CHUNK,
-                                                min((chunk + 1) * CHUNK, self.n_blocks))
+            first = self.first_block + chunk * CHUNK
+            self.summaries[chunk] = self.kernel(&self.step, first, min(first + CHUNK, self.end_block))
         return True
 
     def _work(self):
-        cdef bint more = True
-        while more:
-            PyErr_CheckSignals()
-            with nogil:
-                more = self.take_turn()
+        cdef int own = self.n_workers, k
+        cdef bint more
+        self.n_workers += 1
+        for k in range(own, own + self.n_queues):
+            more = True
+            while more:
+                PyErr_CheckSignals()
+                with nogil:
+                    more = self.take_turn(self.queues + k % self.n_queues)
 
     def _stop(self):
-        while take_ticket(&self.next_chunk) < self.n_chunks:
-            pass
+        cdef int k
+        for k in range(self.n_queues):
+            while take_ticket(&self.queues[k].next) < self.queues[k].end:
+                pass

@@ -7,7 +7,7 @@ away. Tracing back needs one cell's best source a step, so that is worked out ag
 from libc.math cimport INFINITY, log
 from libc.stdint cimport uint32_t
 
-from hmmc._core.grid_block cimport ALL_CELLS, BLOCK, VECTORS, pick
+from hmmc._core.grid_block cimport BLOCK, VECTORS, pick, prefetch_ahead
 from hmmc._core.grid_likelihood cimport ARRAY, Likelihood, read_block
 from hmmc._core.grid_plane cimport Plane
 from hmmc._core.grid_stencil cimport Span, Stencil, Term
@@ -18,24 +18,21 @@ import numpy as np
 
 
 cdef inline void best_moves(const Step* step, Py_ssize_t block, vec* best) noexcept nogil:
-    cdef const Term* term = step.terms + step.spans[block].first
-    cdef const Term* end = term + step.spans[block].count
-    cdef const double* source
+    cdef const double* source = step.source + block * BLOCK
+    cdef Span span = step.spans[block]
+    cdef const Term* term
     cdef int i
-    while term < end:
-        source = step.source + block * BLOCK + term.shift
-        if term.cells == ALL_CELLS:
-            for i in range(VECTORS):
-                best[i] = vmax(best[i], load(source + i * LANES) + term.weight.shared)
-        elif term.cells:
-            for i in range(VECTORS):
-                best[i] = vmax(best[i], load(source + i * LANES)
-                               + pick(term.cells, i, splat(term.weight.shared), splat(-INFINITY)))
-        else:
-            for i in range(VECTORS):
-                best[i] = vmax(best[i], load(source + i * LANES)
-                               + load(step.cell_weights + term.weight.first + i * LANES))
-        term += 1
+    for term in step.terms[span.whole:span.partial]:
+        for i in range(VECTORS):
+            best[i] = vmax(best[i], load(source + term.shift + i * LANES) + term.weight.shared)
+    for term in step.terms[span.partial:span.varying]:
+        for i in range(VECTORS):
+            best[i] = vmax(best[i], load(source + term.shift + i * LANES)
+                           + pick(term.cells, i, splat(term.weight.shared), splat(-INFINITY)))
+    for term in step.terms[span.varying:span.end]:
+        for i in range(VECTORS):
+            best[i] = vmax(best[i], load(source + term.shift + i * LANES)
+                           + load(step.cell_weights + term.weight.first + i * LANES))
 
 
 cdef Summary step_scores(const Step* shared, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
@@ -52,6 +49,7 @@ cdef Summary step_scores(const Step* shared, Py_ssize_t first_block, Py_ssize_t 
             continue
         for i in range(VECTORS):
             scores[i] = pick(free, i, splat(step.jump), splat(-INFINITY))
+        prefetch_ahead(step.source + block * BLOCK + step.lead)
         best_moves(&step, block, scores)
         read_block(&step.likelihood, block, free, likelihood)
         if step.likelihood.form == ARRAY:
@@ -78,10 +76,13 @@ def start(Plane belief):
     return scores
 
 
-def advance(Sweep sweep, Stencil logs, Likelihood likelihood, Plane source, Plane target):
-    """Fill `target` with the next step's scores."""
+def advance(Sweep sweep, Stencil logs, Likelihood likelihood, Plane source, Plane target,
+            Py_ssize_t centre, Py_ssize_t radius):
+    """Fill `target` with the next step's scores, at least within `radius` of the cell `centre`."""
     cdef Summary summary
     sweep.aim(logs, likelihood, source, target)
+    sweep.first_block = max(0, centre - radius) // BLOCK
+    sweep.end_block = min(sweep.n_blocks, (centre + radius) // BLOCK + 1)
     if likelihood.log_table != NULL:
         sweep.step.likelihood.values = likelihood.log_table
     sweep.step.keep, sweep.step.jump = -source.total_exponent, best_jump(sweep, logs, source)
@@ -95,8 +96,9 @@ cpdef Py_ssize_t best_cell(Sweep sweep, Plane scores) noexcept:
     """The first free cell with the best score."""
     cdef Py_ssize_t cell
     for cell in range(scores.n_cells):
-        if scores.values[cell] == scores.total_exponent and sweep.step.free[cell // BLOCK] >> cell % BLOCK & 1:
-            return cell
+        if scores.values[cell] == scores.total_exponent:
+            if (sweep.step.free[cell // BLOCK] >> (cell % BLOCK)) & 1:
+                return cell
     return 0
 
 
@@ -105,7 +107,7 @@ def best_source(Sweep sweep, Stencil logs, Plane scores, Py_ssize_t cell):
     cdef Span span = logs.spans[cell // BLOCK]
     cdef Py_ssize_t k, source = cell
     cdef double score, best = -INFINITY
-    for k in range(span.first, span.first + span.count):
+    for k in range(span.whole, span.end):
         score = scores.values[cell + logs.terms[k].shift] + logs.weight_at(logs.terms + k, cell, -INFINITY)
         if score > best:
             best, source = score, cell + logs.terms[k].shift

@@ -6,12 +6,12 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, M_LOG2E
 from libc.stdint cimport uint32_t
 
-from hmmc._core.grid_block cimport (ALL_CELLS, BLOCK, LOG2_HEAD, LOG2_TAIL, VECTORS, exponent_of,
-                                    finish_streaming, mantissa_of, nearest_whole, pick, power_of_two,
+from hmmc._core.grid_block cimport (BLOCK, LOG2_HEAD, LOG2_TAIL, VECTORS, exponent_of, finish_streaming,
+                                    mantissa_of, nearest_whole, pick, power_of_two, prefetch_ahead,
                                     store_streaming)
 from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, read_block
 from hmmc._core.grid_plane cimport split
-from hmmc._core.grid_stencil cimport Term
+from hmmc._core.grid_stencil cimport Span, Term
 from hmmc._core.grid_sweep cimport Step, Summary
 from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, load, splat, store, vec, vexp, vmax,
                                 vmin)
@@ -19,6 +19,7 @@ from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, load, sp
 
 cdef enum:
     LIFT = 1000  # sums are taken this many bits up, which leaves room for the smallest weight of a move
+    GROUP = 4  # vectors that are summed together; with their exponents they fill the registers
 
 
 cdef inline vec finite(vec exponent) noexcept nogil:
@@ -26,52 +27,57 @@ cdef inline vec finite(vec exponent) noexcept nogil:
     return vmax(exponent, splat(-DBL_MAX))
 
 
-cdef inline void read_exponents(const Step* step, const Term* term, Py_ssize_t block,
-                                vec* out) noexcept nogil:
-    """A term's source exponents, with minus infinity for the cells that take no part."""
-    cdef const double* source = step.source_exponents + block * BLOCK + term.shift
-    cdef int i
-    if term.cells == ALL_CELLS:
-        for i in range(VECTORS):
-            out[i] = load(source + i * LANES)
-    elif term.cells:
-        for i in range(VECTORS):
-            out[i] = pick(term.cells, i, load(source + i * LANES), splat(-INFINITY))
-    else:
-        for i in range(VECTORS):
-            out[i] = choose(equal(load(step.cell_weights + term.weight.first + i * LANES), splat(0)),
-                            splat(-INFINITY), load(source + i * LANES))
+cdef inline vec relative(const double* mantissas, const double* exponents, Py_ssize_t cell,
+                         vec top) noexcept nogil:
+    """Weights in units of 2^(top - LIFT). Those of cells that take no part may overflow."""
+    return load(mantissas + cell) * power_of_two(load(exponents + cell) - top, LIFT)
 
 
-cdef inline void move_wide(const Step* step, Py_ssize_t block, vec* sums, vec* top) noexcept nogil:
-    cdef const Term* terms = step.terms + step.spans[block].first
-    cdef const double* source
-    cdef vec exponents[VECTORS]
-    cdef vec base[VECTORS]
-    cdef vec weight
-    cdef uint32_t k
+cdef inline void move_group(const Step* step, Py_ssize_t block, int first, vec* mantissas,
+                            vec* exponents) noexcept nogil:
+    """The moved weights of a block's vectors from `first` on."""
+    cdef const double* source = step.source + block * BLOCK + first * LANES
+    cdef const double* powers = step.source_exponents + block * BLOCK + first * LANES
+    cdef Span span = step.spans[block]
+    cdef const Term* term
+    cdef vec top[GROUP]
+    cdef vec sums[GROUP]
+    cdef vec weight, mass
     cdef int i
-    for i in range(VECTORS):
+    for i in range(GROUP):
         top[i] = splat(-INFINITY)
-    for k in range(step.spans[block].count):
-        read_exponents(step, terms + k, block, exponents)
-        for i in range(VECTORS):
-            top[i] = vmax(top[i], exponents[i])
-    for i in range(VECTORS):
-        base[i] = finite(top[i])
+    for term in step.terms[span.whole:span.partial]:
+        for i in range(GROUP):
+            top[i] = vmax(top[i], load(powers + term.shift + i * LANES))
+    for term in step.terms[span.partial:span.varying]:
+        for i in range(GROUP):
+            top[i] = vmax(top[i], pick(term.cells >> first * LANES, i, load(powers + term.shift + i * LANES),
+                                       splat(-INFINITY)))
+    for term in step.terms[span.varying:span.end]:
+        for i in range(GROUP):
+            weight = load(step.cell_weights + term.weight.first + (first + i) * LANES)
+            top[i] = vmax(top[i], choose(equal(weight, splat(0)), splat(-INFINITY),
+                                         load(powers + term.shift + i * LANES)))
+
+    for i in range(GROUP):
+        exponents[i] = top[i] + (step.keep_exponent - LIFT)
+        top[i] = finite(top[i])
         sums[i] = splat(1e-300)  # far below the rounding of any real sum; it keeps denormals out
-    for k in range(step.spans[block].count):
-        read_exponents(step, terms + k, block, exponents)
-        source = step.source + block * BLOCK + terms[k].shift
-        for i in range(VECTORS):
-            if terms[k].cells:
-                weight = splat(terms[k].weight.shared)
-            else:
-                weight = load(step.cell_weights + terms[k].weight.first + i * LANES)
-            sums[i] += load(source + i * LANES) * power_of_two(exponents[i] - base[i], LIFT) * weight
-    for i in range(VECTORS):
-        top[i] += exponent_of(sums[i]) + (step.keep_exponent - LIFT)
-        sums[i] = mantissa_of(sums[i])
+    for term in step.terms[span.whole:span.partial]:
+        for i in range(GROUP):
+            sums[i] += relative(source, powers, term.shift + i * LANES, top[i]) * term.weight.shared
+    for term in step.terms[span.partial:span.varying]:
+        for i in range(GROUP):
+            mass = relative(source, powers, term.shift + i * LANES, top[i])
+            sums[i] += pick(term.cells >> first * LANES, i, mass, splat(0)) * term.weight.shared
+    for term in step.terms[span.varying:span.end]:
+        for i in range(GROUP):
+            weight = load(step.cell_weights + term.weight.first + (first + i) * LANES)
+            mass = relative(source, powers, term.shift + i * LANES, top[i])
+            sums[i] += choose(equal(weight, splat(0)), splat(0), mass) * weight
+    for i in range(GROUP):
+        exponents[i] += exponent_of(sums[i])
+        mantissas[i] = mantissa_of(sums[i])
 
 
 cdef inline vec split_log(vec x, vec* exponent) noexcept nogil:
@@ -95,7 +101,10 @@ cdef inline Summary step_wide(const Step* shared, Py_ssize_t first_block,
         free = step.free[block]
         if not free:
             continue
-        move_wide(&step, block, mantissas, exponents)
+        prefetch_ahead(step.source + block * BLOCK + step.lead)
+        prefetch_ahead(step.source_exponents + block * BLOCK + step.lead)
+        for i in range(VECTORS // GROUP):
+            move_group(&step, block, i * GROUP, mantissas + i * GROUP, exponents + i * GROUP)
         if step.jump:
             for i in range(VECTORS):
                 top = vmax(exponents[i], splat(step.jump_exponent))
@@ -108,7 +117,10 @@ cdef inline Summary step_wide(const Step* shared, Py_ssize_t first_block,
             for i in range(VECTORS):
                 # Minus one for an entry that is negative, infinite or NaN.
                 least = vmin(least, choose(equal(likelihood[i] * 0, splat(0)), likelihood[i], splat(-1)))
-        if step.likelihood.form == LOG_ARRAY:
+        if step.likelihood.mild:
+            for i in range(VECTORS):
+                mantissas[i] *= likelihood[i]
+        elif step.likelihood.form == LOG_ARRAY:
             for i in range(VECTORS):
                 mantissas[i] *= split_log(likelihood[i], &extra)
                 exponents[i] += extra

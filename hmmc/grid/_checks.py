@@ -10,6 +10,8 @@ SUM_TOLERANCE = 1e-6
 
 def as_numbers(values: ArrayLike, name: str) -> NDArray:
     """An array of booleans, integers or floats."""
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries: fill them with the value that you mean")
     try:
         array = np.asarray(values)
     except ValueError:

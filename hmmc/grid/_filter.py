@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from hmmc._core.grid_belief import Belief
 from hmmc._core.grid_plane import Plane
 from hmmc._threads import thread_count
-from hmmc.grid import _summaries
 from hmmc.grid._checks import as_numbers
 from hmmc.grid._decode import Decoder
 from hmmc.grid._geometry import Geometry
+from hmmc.grid._mean import mean_cell
 from hmmc.grid._model import Model, as_run, as_steps
 from hmmc.grid._motion import Action, MotionLike, Motions
 from hmmc.grid._sensor import Reading, Sensor
@@ -68,7 +68,7 @@ class GridFilter:
     ) -> None:
         terrain = as_numbers(terrain, "terrain")
         geometry = Geometry(terrain.shape, blocked, boundary)
-        self._terrain = _read_only(terrain.copy())
+        self._terrain = terrain.copy()
         self._motions = Motions(geometry, motion, kidnapping)
         self._sensor = Sensor(geometry, terrain, sensor)
         weights = None if prior is None else geometry.weights(prior, "prior")
@@ -83,8 +83,9 @@ class GridFilter:
         self._start_from(self._model.belief(self._model.prior))
 
     def _start_from(self, state: Belief) -> None:
+        still, silence = self._motions.find(None), self._sensor.silence
+        state.step(still.forward, silence, False, (still, silence))  # so that there is a last step to show
         self._state = state
-        self.step(None)  # so that there is a last step to show
 
     def predict(self, action: Action) -> None:
         """Move the belief by an action: its name, or a motion in any form that `motion` takes."""
@@ -127,14 +128,13 @@ class GridFilter:
         motion = self._motions.find(action)
         if likelihood is None and log_likelihood is None:
             evidence = self._sensor.find(reading)
-        elif reading is None and log_likelihood is None:
+        elif reading is None and log_likelihood is None and likelihood is not None:
             evidence = self._sensor.from_array(likelihood)
-        elif reading is None and likelihood is None:
+        elif reading is None and likelihood is None and log_likelihood is not None:
             evidence = self._sensor.from_logs(log_likelihood)
         else:
             raise ValueError("give only one of reading, likelihood and log_likelihood")
-        self._state.step(motion.forward, evidence, evidence is not self._sensor.silence)
-        self._last_motion, self._last_evidence = motion, evidence
+        self._state.step(motion.forward, evidence, evidence is not self._sensor.silence, (motion, evidence))
 
     @property
     def belief(self) -> NDArray[np.float64]:
@@ -157,8 +157,8 @@ class GridFilter:
     @property
     def predicted(self) -> NDArray[np.float64]:
         """The belief after the last move, and before the last reading was weighed in."""
-        state = self._state
-        return self._export(state.preview(self._last_motion.forward, self._sensor.silence, state.previous))
+        state, (motion, _) = self._state, self._state.note
+        return self._export(state.preview(motion.forward, self._sensor.silence, state.previous))
 
     @property
     def likelihood(self) -> NDArray[np.float64]:
@@ -167,7 +167,8 @@ class GridFilter:
         An array given as `likelihood` is not copied, so changes to it show here. One given as
         `log_likelihood` is scaled to a maximum of one.
         """
-        return _read_only(self._sensor.to_array(self._last_evidence))
+        _, evidence = self._state.note
+        return _read_only(self._sensor.to_array(evidence))
 
     @property
     def log_likelihood(self) -> float:
@@ -177,17 +178,17 @@ class GridFilter:
     @property
     def most_probable_cell(self) -> tuple[int, ...]:
         """The cell with the highest belief; among equals, the first."""
-        return tuple(self._model.cells(self.belief.argmax()).tolist())
+        return tuple(map(int, np.unravel_index(self._state.current.best_cell(), self.shape)))
 
     @property
     def mean(self) -> NDArray[np.float64]:
         """The expected cell. On an axis that wraps it is the circular mean, or NaN if there is none."""
-        return _summaries.mean(self.belief, self._model.geometry.wraps)
+        return mean_cell(self.belief, self._model.geometry.wraps)
 
     @property
     def entropy(self) -> float:
         """The belief's entropy, in nats."""
-        return _summaries.entropy(self.belief)
+        return self._state.current.entropy()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -197,7 +198,7 @@ class GridFilter:
     @property
     def terrain(self) -> NDArray:
         """Each cell's class."""
-        return self._terrain
+        return _read_only(self._terrain.view())
 
     @property
     def blocked(self) -> NDArray[np.bool_]:

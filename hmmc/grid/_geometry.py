@@ -30,7 +30,7 @@ def bit_set(cells: NDArray[np.bool_]) -> BitSet:
     return packed.view("<u4").astype(np.uint32, copy=False)
 
 
-def crossings(offset: Offset) -> list[list[int]]:
+def _crossings(offset: Offset) -> list[list[int]]:
     """The axes along which a straight move enters each new cell. At a corner there are several."""
     period = math.prod(abs(length) for length in offset if length)
     axes_by_time = defaultdict(list)
@@ -38,6 +38,10 @@ def crossings(offset: Offset) -> list[list[int]]:
         for border in range(abs(length)):
             axes_by_time[(2 * border + 1) * period // abs(length)].append(axis)
     return [axes_by_time[time] for time in sorted(axes_by_time)]
+
+
+def _stepped(position: Offset, axes: Sequence[int], toward: Offset) -> Offset:
+    return tuple(at + (axis in axes) * (1 if toward[axis] > 0 else -1) for axis, at in enumerate(position))
 
 
 class Geometry:
@@ -153,22 +157,18 @@ class Geometry:
         if max(map(abs, offset)) > MAX_TRACED_OFFSET:
             raise ValueError(f"the move {offset} is too long: among walls the limit is {MAX_TRACED_OFFSET:,}")
 
-        def stepped(position: Offset, axes: Sequence[int]) -> Offset:
-            return tuple(
-                at + (axis in axes) * (1 if offset[axis] > 0 else -1) for axis, at in enumerate(position)
-            )
-
         passable, position = self.free.copy(), (0,) * len(offset)
-        for axes in crossings(offset):
-            if len(axes) > 1:  # through a corner, which takes a free way round it
-                detours = (
-                    reduce(
-                        np.bitwise_and,
-                        (self._free_at(stepped(position, order[:n])) for n in range(1, len(axes))),
-                    )
-                    for order in itertools.permutations(axes)
-                )
-                passable &= reduce(np.bitwise_or, detours)
-            position = stepped(position, axes)
+        for axes in _crossings(offset):
+            if len(axes) > 1:
+                passable &= self._free_way_round(position, axes, offset)
+            position = _stepped(position, axes, offset)
             passable &= self._free_at(position)
         return passable
+
+    def _free_way_round(self, position: Offset, axes: list[int], offset: Offset) -> NDArray[np.bool_]:
+        """A line through a corner needs free cells on some side of it, or it would slip between two walls."""
+        some_way = np.zeros(self.shape, bool)
+        for order in itertools.permutations(axes):
+            detour = (self._free_at(_stepped(position, order[:n], offset)) for n in range(1, len(axes)))
+            some_way |= reduce(np.bitwise_and, detour)
+        return some_way

@@ -71,6 +71,17 @@ def read_moves(motion: MotionLike, shape: Offset, name: str) -> tuple[Move, ...]
     return tuple((*move, tuple(some) if len(some) < shape[-1] else None) for move, some in headings.items())
 
 
+def _fingerprint(motion: Any) -> Hashable:
+    """Equal only for motions of equal contents, and far quicker than reading them."""
+    if isinstance(motion, np.ndarray):
+        return motion.shape, motion.dtype, motion.tobytes()
+    if isinstance(motion, Mapping):
+        return Mapping, tuple(motion), _fingerprint(list(motion.values()))
+    if isinstance(motion, list | tuple):
+        return tuple(item if isinstance(item, float) else _fingerprint(item) for item in motion)
+    return motion if isinstance(motion, Hashable) else object()
+
+
 class Motion:
     """One action's transitions on one grid."""
 
@@ -110,15 +121,15 @@ class Motions:
 
     def __init__(self, geometry: Geometry, named: Mapping[Any, MotionLike] | None, kidnapping: float) -> None:
         if named is not None and (not isinstance(named, Mapping) or None in named):
-            raise ValueError(
-                "motion must be a dict from actions, other than None, to their offsets or kernels"
-            )
+            raise ValueError("motion must be a dict from actions other than None to offsets or kernels")
         self._geometry, self._kidnapping = geometry, as_probability(kidnapping, "kidnapping")
-        self._recent: dict[tuple[Move, ...], Motion] = {}
+        self._recent: dict[Hashable, Motion] = {}
         self._named = {None: Motion(geometry, (((0,) * len(geometry.shape), 1.0, None),), 0.0)}
         for action, motion in (named or {}).items():
-            moves = read_moves(motion, geometry.shape, f"motion[{action!r}]")
-            self._named[action] = Motion(geometry, moves, self._kidnapping)
+            self._named[action] = self._compile(motion, f"motion[{action!r}]")
+
+    def _compile(self, motion: MotionLike, name: str) -> Motion:
+        return Motion(self._geometry, read_moves(motion, self._geometry.shape, name), self._kidnapping)
 
     @property
     def names(self) -> list[Any]:
@@ -131,9 +142,9 @@ class Motions:
             pass
         if not isinstance(action, Mapping | list | np.ndarray):
             raise ValueError(f"unknown action {action!r}: give one of {self.names}, or offsets, or a kernel")
-        moves = read_moves(action, self._geometry.shape, "the motion")
-        motion = self._recent.pop(moves, None) or Motion(self._geometry, moves, self._kidnapping)
-        self._recent[moves] = motion
+        key = _fingerprint(action)
+        motion = self._recent.pop(key, None) or self._compile(action, "the motion")
+        self._recent[key] = motion
         for oldest in list(self._recent)[:-REMEMBERED_MOTIONS]:
             self._recent.pop(oldest, None)
         return motion

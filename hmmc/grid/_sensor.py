@@ -1,6 +1,5 @@
 """Turns readings into likelihoods."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from hmmc.grid._checks import as_distributions, as_numbers
 from hmmc.grid._geometry import BLOCK, Geometry, bit_set
 
 MAX_LOG_LIKELIHOOD = 1e15  # in size; binary exponents are whole numbers only up to about here
+NUMBER = (int, float, np.integer, np.floating)
 
 Reading = int | float | ArrayLike | None
 
@@ -25,10 +25,8 @@ class Sensor:
         self.table: NDArray[np.float64] | None = None
         if table is None:
             return
-        if as_numbers(table, "sensor").ndim != 2:
-            raise ValueError(
-                "sensor must be a table with a row for each terrain class and a column a reading"
-            )
+        if as_numbers(table, "sensor").ndim != 2 or not np.size(table):
+            raise ValueError("sensor must be a table of P(reading | class), with a row for each class")
         self.table = as_distributions(table, "sensor")
         self.classes = self._read_classes(terrain, len(self.table))
         self._packed: NDArray[np.uint8] | NDArray[np.uint32] | None = None
@@ -58,16 +56,16 @@ class Sensor:
             return self.from_array(array) if array.ndim else self.find(array.item())
         if isinstance(reading, np.bool_):
             reading = int(reading)
-        if isinstance(reading, Real) and reading != reading:
+        if isinstance(reading, NUMBER) and reading != reading:
             return self.silence
         if self.table is None:
             raise ValueError(f"the reading {reading!r} needs a sensor table; without one, pass a likelihood")
         n_readings = self.table.shape[1]
-        if not (isinstance(reading, Real) and 0 <= float(reading) < n_readings and reading % 1 == 0):
+        if not (isinstance(reading, NUMBER) and 0 <= reading < n_readings and reading % 1 == 0):
             raise ValueError(
-                f"a reading must be an integer from 0 to {n_readings - 1}, or None if missing, not {reading!r}"
+                f"a reading must be an integer from 0 to {n_readings - 1} or None, not {reading!r}"
             )
-        column = self.table[:, int(float(reading))].copy()
+        column = self.table[:, int(reading)].copy()
         if self._packed is None:
             return from_array(column.take(self.classes))
         self._known[reading] = from_table(column, self._packed)

@@ -56,9 +56,8 @@ def simulate(
 ) -> Simulation:
     cell, cells = _first_cell(model, start, rng), []
     free_cells = None
-    for step, (action, luck, move) in enumerate(
-        zip(actions, *rng.random((2, len(actions))).tolist(), strict=True)
-    ):
+    lucks, moves = rng.random((2, len(actions))).tolist()
+    for step, (action, luck, move) in enumerate(zip(actions, lucks, moves, strict=True)):
         try:
             stencil = model.motions.find(action).backward
         except ValueError as error:

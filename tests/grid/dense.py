@@ -94,7 +94,9 @@ class DenseRun:
 
     def smoothed(self):
         future, rows = np.zeros_like(self.filtered[0]), []
-        for move, emission, past in zip(self.moves[::-1], self.emissions[::-1], self.filtered[::-1], strict=True):
+        for move, emission, past in zip(
+            self.moves[::-1], self.emissions[::-1], self.filtered[::-1], strict=True
+        ):
             rows.append(past + future - log_sum(past + future))
             future = log_sum(move + emission + future, axis=1)
         return rows[::-1]
@@ -122,7 +124,9 @@ def random_weights(rng, size, hostile):
 
 def random_offsets(rng, ndim, hostile):
     reach = rng.choice([1, 2, 4])
-    offsets = sorted({tuple(row) for row in rng.integers(-reach, reach + 1, (rng.integers(1, 7), ndim)).tolist()})
+    offsets = sorted(
+        {tuple(row) for row in rng.integers(-reach, reach + 1, (rng.integers(1, 7), ndim)).tolist()}
+    )
     weights = random_weights(rng, len(offsets), hostile)
     return dict(zip(offsets, weights / weights.sum(), strict=True))
 
@@ -142,7 +146,9 @@ def random_world(rng, ndim, boundary, hostile):
         motion=motion,
         sensor=sensor / sensor.sum(axis=1, keepdims=True),
         blocked=blocked,
-        boundary=tuple(rng.choice(["stay", "wrap"], ndim).tolist()) if boundary == "mixed" else (boundary,) * ndim,
+        boundary=tuple(rng.choice(["stay", "wrap"], ndim).tolist())
+        if boundary == "mixed"
+        else (boundary,) * ndim,
         prior=prior * ~blocked,
         kidnapping=rng.choice([0, 0, 0, 0.05, 1, 1e-310 if hostile else 1e-9]),
     )

@@ -31,7 +31,8 @@ INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
 INLINE vec pick(uint32_t cells, int index, vec yes, vec no) {
     static const int64_t pairs[4][2] = {{0, 0}, {-1, 0}, {0, -1}, {-1, -1}};
     mask where;
-    UNROLLED for (int i = 0; i < LANES; i++) where[i] = pairs[cells >> (LANES * index + (i & ~1)) & 3][i & 1];
+    UNROLLED for (int i = 0; i < LANES; i += 2)
+        __builtin_memcpy((char *)&where + 8 * i, pairs[cells >> (LANES * index + i) & 3], 16);
     return choose(where, yes, no);
 }
 
@@ -53,7 +54,8 @@ INLINE vec look_up(const double *table, const uint8_t *codes) {
 
 /* Ask for the block that a pass will reach some hundreds of nanoseconds from now. */
 INLINE void prefetch_ahead(const double *block) {
-    UNROLLED for (int i = 0; i < BLOCK; i += 8) __builtin_prefetch((const void *)((uintptr_t)block + 8 * (12 * BLOCK + i)));
+    uintptr_t ahead = (uintptr_t)block + 12 * BLOCK * sizeof(double); /* which may be past the array's end */
+    UNROLLED for (int i = 0; i < BLOCK; i += 8) __builtin_prefetch((const void *)(ahead + i * sizeof(double)));
 }
 
 /* A store to an aligned address that does not first read its cache line; `finish_streaming` publishes it. */

@@ -6,16 +6,13 @@ edges, wrapping and headings all end up in those bits, and no kernel knows of th
 shift are summed, so that a pair of cells has one weight, as the decoder needs.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from libc.math cimport log, log2
-from libc.stdint cimport int32_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcmp, memcpy
+from libc.math cimport log
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
 
 from hmmc._core.grid_block cimport ALL_CELLS, BLOCK, VECTORS, pick
 from hmmc._core.vector cimport LANES, choose, equal, load, splat, store, vec, vlog
-
-import numpy as np
 
 
 cdef void* resized(void* memory, size_t n_bytes) except NULL:
@@ -30,16 +27,12 @@ cdef void* copied(const void* memory, size_t n_bytes) except NULL:
     return memcpy(copy, memory, n_bytes) if n_bytes else copy
 
 
-cdef inline uint32_t bits_from(const uint32_t* words, Py_ssize_t n_words, Py_ssize_t first) noexcept:
-    """32 bits that start at any bit of a set; there are zeros beyond its ends."""
-    cdef Py_ssize_t word = first >> 5
-    cdef uint64_t low = words[word] if <size_t>word < <size_t>n_words else 0
-    cdef uint64_t high = words[word + 1] if <size_t>(word + 1) < <size_t>n_words else 0
-    return <uint32_t>((high << 32 | low) >> (first & 31))
-
-
 cdef class Stencil:
-    """Made by `assemble`."""
+    """Empty until `grid_assemble` fills it."""
+
+    def __cinit__(self, Py_ssize_t n_blocks, double kidnapping):
+        self.n_blocks, self.kidnapping = n_blocks, kidnapping
+        self.spans = <Span*>resized(NULL, n_blocks * sizeof(Span))
 
     def __dealloc__(self):
         PyMem_Free(self.spans)
@@ -106,15 +99,14 @@ cdef class Stencil:
 
     def logarithm(self, Py_ssize_t n_free):
         """A copy that holds the log of each transition probability, its share of kidnapping included."""
-        cdef Stencil logs = Stencil()
+        cdef Stencil logs = Stencil(self.n_blocks, self.kidnapping)
         cdef double keep = 1 - self.kidnapping, jump = self.kidnapping / n_free
         cdef vec weights
         cdef Py_ssize_t k
-        logs.spans = <Span*>copied(self.spans, self.n_blocks * sizeof(Span))
+        memcpy(logs.spans, self.spans, self.n_blocks * sizeof(Span))
         logs.terms = <Term*>copied(self.terms, self.n_terms * sizeof(Term))
         logs.cell_weights = <double*>copied(self.cell_weights, self.n_cell_weights * sizeof(double))
-        logs.n_blocks, logs.terms_per_block = self.n_blocks, self.terms_per_block
-        logs.kidnapping, logs.lead, logs.reach = self.kidnapping, self.lead, self.reach
+        logs.terms_per_block, logs.lead, logs.reach = self.terms_per_block, self.lead, self.reach
         for k in range(self.n_terms):
             if self.terms[k].cells:
                 logs.terms[k].weight.shared = log(keep * self.terms[k].weight.shared + jump)
@@ -135,53 +127,3 @@ cdef class Stencil:
                 destination = cell + self.terms[k].shift
                 uniform -= weight
         return destination
-
-
-def assemble(moves, double kidnapping, bint transposed):
-    """The stencil of (shift, probability, bit set of the cells that move so) triples.
-
-    Transposed, it gathers from each cell's destinations instead of its sources.
-    """
-    moves = sorted(moves, key=lambda move: move[0])
-    cdef Py_ssize_t n_moves = len(moves), n_blocks = len(moves[0][2]), block, k, first, count, n_visited = 0
-    cdef Py_ssize_t[::1] shifts = np.array([move[0] for move in moves], np.intp)
-    cdef double[::1] weights = np.array([move[1] for move in moves]), group_weights = np.empty(n_moves)
-    cdef uintptr_t[::1] origins = np.empty(n_moves, np.uintp)
-    cdef uint32_t[:, ::1] scratch = np.zeros((3, n_moves), np.uint32)
-    cdef uint32_t* group = &scratch[2, 0]
-    cdef uint32_t* cells
-    cdef const uint32_t[::1] bit_set
-    for k in range(n_moves):
-        bit_set = moves[k][2]
-        origins[k] = <uintptr_t>&bit_set[0]
-
-    cdef Stencil stencil = Stencil()
-    stencil.spans = <Span*>resized(NULL, n_blocks * sizeof(Span))
-    stencil.n_blocks, stencil.kidnapping = n_blocks, kidnapping
-    stencil.reach = n_blocks * BLOCK if kidnapping else max(-shifts[0], shifts[n_moves - 1])
-    stencil.log2_least = log2(min([move[1] for move in moves]))
-    cdef Span span = Span(0, 0, 0, 0)
-    for block in range(n_blocks):
-        if block % 64 == 0:
-            PyErr_CheckSignals()
-        cells = &scratch[block % 2, 0]
-        for k in range(n_moves):
-            cells[k] = bits_from(<uint32_t*>origins[k], n_blocks,
-                                 block * BLOCK - (0 if transposed else shifts[k]))
-        # In open space a block is like the last one, and shares its terms.
-        if memcmp(&scratch[0, 0], &scratch[1, 0], n_moves * sizeof(uint32_t)):
-            first, count = stencil.n_terms, 0
-            for k in range(n_moves):
-                group[count], group_weights[count] = cells[k], weights[k]
-                count += cells[k] != 0
-                if count and (k + 1 == n_moves or shifts[k + 1] != shifts[k]):
-                    stencil.add_summed_terms(shifts[k] if transposed else -shifts[k], group,
-                                             &group_weights[0], count)
-                    count = 0
-            if block <= n_blocks // 2 and stencil.n_terms > first:
-                stencil.lead = stencil.terms[stencil.n_terms - 1 if transposed else first].shift
-            span = stencil.sort_terms(first)
-        stencil.spans[block] = span
-        n_visited += span.end - span.whole
-    stencil.terms_per_block = <double>n_visited / n_blocks
-    return stencil

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmc._core.grid_stencil import Stencil, assemble
+from hmmc._core.grid_assemble import assemble
+from hmmc._core.grid_stencil import Stencil
 from hmmc.grid._checks import as_distributions, as_numbers, as_probability
 from hmmc.grid._geometry import Geometry, Offset, bit_set
 

@@ -50,4 +50,4 @@ cdef class Sweep:
 
     cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1
-    cdef bint take_turn(self, Queue* queue) noexcept nogil
+    cdef bint take_turn(self, int own_queue) noexcept nogil

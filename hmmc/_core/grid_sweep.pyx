@@ -66,7 +66,7 @@ cdef class Sweep:
             self.queues[k].end = n_chunks * (k + 1) // self.n_queues
         self.chunks_per_turn = 1 + <Py_ssize_t>(n_chunks * (WORK_PER_TURN / work))
         if work < WORK_TO_RELEASE_GIL:
-            self.take_turn(self.queues)
+            self.take_turn(0)
         elif self.n_queues == 1:
             self._work()
         else:
@@ -84,27 +84,30 @@ cdef class Sweep:
                 summary.total += parts[chunk].total * exp2(parts[chunk].exponent - summary.exponent)
         return 0
 
-    cdef bint take_turn(self, Queue* queue) noexcept nogil:
+    cdef bint take_turn(self, int own_queue) noexcept nogil:
         """Do some chunks, and say whether more may be left."""
-        cdef Py_ssize_t chunk, first, _
-        for _ in range(self.chunks_per_turn):
+        cdef Py_ssize_t chunk, first, n_done = 0
+        cdef int n_emptied = 0
+        cdef Queue* queue
+        while n_emptied < self.n_queues and n_done < self.chunks_per_turn:
+            queue = self.queues + (own_queue + n_emptied) % self.n_queues
             chunk = take_ticket(&queue.next)
-            if chunk >= queue.end:
-                return False
-            first = self.first_block + chunk * CHUNK
-            self.summaries[chunk] = self.kernel(&self.step, first, min(first + CHUNK, self.end_block))
-        return True
+            if chunk < queue.end:
+                first = self.first_block + chunk * CHUNK
+                self.summaries[chunk] = self.kernel(&self.step, first, min(first + CHUNK, self.end_block))
+                n_done += 1
+            else:
+                n_emptied += 1
+        return n_emptied < self.n_queues
 
     def _work(self):
-        cdef int own = self.n_workers, k
-        cdef bint more
+        cdef int own_queue = self.n_workers
+        cdef bint more = True
         self.n_workers += 1
-        for k in range(own, own + self.n_queues):
-            more = True
-            while more:
-                PyErr_CheckSignals()
-                with nogil:
-                    more = self.take_turn(self.queues + k % self.n_queues)
+        while more:
+            PyErr_CheckSignals()
+            with nogil:
+                more = self.take_turn(own_queue)
 
     def _stop(self):
         cdef int k

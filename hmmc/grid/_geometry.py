@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,7 @@ REMEMBERED_BYTES = 2**27
 Offset = tuple[int, ...]
 BitSet = NDArray[np.uint32]
 Window = tuple[slice, ...]
+Result = TypeVar("Result")
 
 
 def bit_set(cells: NDArray[np.bool_]) -> BitSet:
@@ -72,10 +73,10 @@ class Geometry:
         if not self.n_free:
             raise ValueError("every cell is blocked")
         self.free_bits = bit_set(self.free)
-        self._outcomes: dict[Offset, list[tuple[int, BitSet]]] = {}
+        self._remembered: dict[tuple[str, Offset], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_outcomes": {}}
+        return vars(self) | {"_remembered": {}}
 
     def per_cell(self, values: ArrayLike, name: str) -> NDArray:
         """An array of the grid's shape. On a grid with headings, one value may serve for all of them."""
@@ -106,29 +107,31 @@ class Geometry:
 
     def outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
         """Each shift along the flattened grid that a move can come to, with the cells where it does."""
-        known = self._outcomes.get(offset)
-        if known is not None:
-            return known
-        passable = self._passable(offset)
-        failing = self.free_bits.copy()
-        found = []
-        for sources, destinations in self._windows(offset):
-            movers = np.zeros(self.shape, bool)
-            movers[sources] = passable[sources]
-            shift = 0
-            for size, source, destination in zip(self.shape, sources, destinations, strict=True):
-                shift = shift * size + destination.start - source.start
-            found.append((shift, bit_set(movers)))
-            failing &= ~found[-1][1]
-        found = [(shift, cells) for shift, cells in [*found, (0, failing)] if cells.any()]
+        return self._recall(self._find_outcomes, offset)
 
-        # A bit set is counted with its Python objects, and a move has about three.
-        if len(self._outcomes) * 3 * (self.free_bits.nbytes + 200) > REMEMBERED_BYTES:
-            self._outcomes.clear()
-        self._outcomes[offset] = found
+    def _recall(self, find: Callable[[Offset], Result], offset: Offset) -> Result:
+        key = find.__name__, offset
+        found = self._remembered.get(key)
+        if found is None:
+            # An entry has about two bit sets, which are counted with their Python objects.
+            if len(self._remembered) * 2 * (self.free_bits.nbytes + 200) > REMEMBERED_BYTES:
+                self._remembered.clear()
+            found = self._remembered[key] = find(offset)
         return found
 
-    def _windows(self, offset: Sequence[int]) -> Iterator[tuple[Window, Window]]:
+    def _find_outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
+        passable, failing, found = self._passable(offset), self.free_bits.copy(), []
+        for sources, destinations in self._windows(offset):
+            inside, shift = np.zeros(self.shape, bool), 0
+            inside[sources] = True
+            for size, source, destination in zip(self.shape, sources, destinations, strict=True):
+                shift = shift * size + destination.start - source.start
+            movers = bit_set(inside) & passable
+            failing &= ~movers
+            found.append((shift, movers))
+        return [(shift, cells) for shift, cells in [*found, (0, failing)] if cells.any()]
+
+    def _windows(self, offset: Offset) -> Iterator[tuple[Window, Window]]:
         """Boxes of cells, each with the box where `offset` takes it. Cells that leave the map are in none."""
         by_axis = []
         for size, wraps, length in zip(self.shape, self.wraps, offset, strict=True):
@@ -143,32 +146,32 @@ class Geometry:
         for boxes in itertools.product(*by_axis):
             yield tuple(box[0] for box in boxes), tuple(box[1] for box in boxes)
 
-    def _free_at(self, offset: Sequence[int]) -> NDArray[np.bool_]:
-        """For each cell, whether the one at `offset` from it is free."""
+    def _free_at(self, offset: Offset) -> BitSet:
+        """The cells that have a free one at `offset` from them."""
         shifted = np.zeros(self.shape, bool)
         for sources, destinations in self._windows(offset):
             shifted[sources] = self.free[destinations]
-        return shifted
+        return bit_set(shifted)
 
-    def _passable(self, offset: Offset) -> NDArray[np.bool_]:
+    def _passable(self, offset: Offset) -> BitSet:
         """The free cells from which the straight line to `offset` meets no wall."""
         if self.n_free == self.n_cells or not any(self._windows(offset)):
-            return self.free
+            return self.free_bits
         if max(map(abs, offset)) > MAX_TRACED_OFFSET:
             raise ValueError(f"the move {offset} is too long: among walls the limit is {MAX_TRACED_OFFSET:,}")
 
-        passable, position = self.free.copy(), (0,) * len(offset)
+        passable, position = self.free_bits.copy(), (0,) * len(offset)
         for axes in _crossings(offset):
             if len(axes) > 1:
                 passable &= self._free_way_round(position, axes, offset)
             position = _stepped(position, axes, offset)
-            passable &= self._free_at(position)
+            passable &= self._recall(self._free_at, position)
         return passable
 
-    def _free_way_round(self, position: Offset, axes: list[int], offset: Offset) -> NDArray[np.bool_]:
+    def _free_way_round(self, position: Offset, axes: list[int], offset: Offset) -> BitSet:
         """A line through a corner needs free cells on some side of it, or it would slip between two walls."""
-        some_way = np.zeros(self.shape, bool)
+        some_way = np.zeros_like(self.free_bits)
         for order in itertools.permutations(axes):
-            detour = (self._free_at(_stepped(position, order[:n], offset)) for n in range(1, len(axes)))
-            some_way |= reduce(np.bitwise_and, detour)
+            detour = (_stepped(position, order[:n], offset) for n in range(1, len(axes)))
+            some_way |= reduce(np.bitwise_and, (self._recall(self._free_at, cell) for cell in detour))
         return some_way

@@ -1,6 +1,7 @@
 """Time hmmc.grid beside filterpy, hand-written NumPy and the memory bandwidth.
 
-Run ``python benchmarks/grid.py [section ...]``. Each figure is the best of several batches.
+Run ``python benchmarks/grid.py [section ...]``. A measurement is the best of three batches. Threaded
+times vary, so those that are compared are measured in turn for five rounds, and the medians are taken.
 """
 
 import itertools
@@ -25,7 +26,7 @@ KERNELS = {
 rng = np.random.default_rng(0)
 
 
-def seconds(call: Callable[[], object], robot: GridFilter | None = None, budget: float = 0.02) -> float:
+def seconds(call: Callable[[], object], robot: GridFilter | None = None, budget: float = 0.012) -> float:
     """A robot starts each batch from its prior, or the same step over and over would widen its belief."""
 
     def batch(size: int) -> float:
@@ -39,7 +40,11 @@ def seconds(call: Callable[[], object], robot: GridFilter | None = None, budget:
         return (time.perf_counter() - start) / size
 
     size = max(1, min(int(budget / batch(1)), 100))
-    return min(batch(size) for _ in range(5))
+    return min(batch(size) for _ in range(3))
+
+
+def medians(measures: list[Callable[[], float]]) -> np.ndarray:
+    return np.median([[measure() for measure in measures] for _ in range(5)], axis=0)
 
 
 def row(*cells: object) -> None:
@@ -54,13 +59,13 @@ def stepper(robot: GridFilter) -> Callable[[], None]:
     return lambda: robot.step("go", next(readings))
 
 
-def step_seconds(robot: GridFilter) -> float:
-    return seconds(stepper(robot), robot)
+def step_timer(robot: GridFilter) -> Callable[[], float]:
+    return partial(seconds, stepper(robot), robot)
 
 
-def wide_step_seconds(robot: GridFilter) -> float:
+def wide_step_timer(robot: GridFilter) -> Callable[[], float]:
     robot.update(log_likelihood=-1e4 * np.indices(robot.shape).sum(axis=0))
-    return seconds(stepper(robot))
+    return partial(seconds, stepper(robot))
 
 
 def filterpy_stepper(terrain: np.ndarray, kernel: np.ndarray) -> Callable[[], None]:
@@ -122,9 +127,11 @@ def peers() -> None:
     for (name, kernel), side in itertools.product(KERNELS.items(), SIDES):
         terrain = rng.integers(2, size=(side, side))
         robot = partial(GridFilter, terrain, {"go": kernel}, SENSOR)
-        others = copier(terrain.size), filterpy_stepper(terrain, kernel), numpy_stepper(terrain, kernel)
-        times = [step_seconds(robot()), step_seconds(robot(n_jobs=1)), wide_step_seconds(robot())]
-        *first, filterpy, numpy = 1e9 * np.array([*times, *map(seconds, others)]) / terrain.size
+        ours = [step_timer(robot()), step_timer(robot(n_jobs=1)), wide_step_timer(robot())]
+        first = 1e9 * medians([*ours, partial(seconds, copier(terrain.size))]) / terrain.size
+        filterpy, numpy = (
+            1e9 * seconds(peer(terrain, kernel)) / terrain.size for peer in (filterpy_stepper, numpy_stepper)
+        )
         row(name, side, *first, filterpy, filterpy / first[0], numpy, numpy / first[0])
 
 
@@ -141,9 +148,10 @@ def variants() -> None:
             {"kidnapping": 1e-6},
             {"terrain": rng.integers(9, size=terrain.shape), "sensor": noisy_sensor(0.8, 9)},
         ]
-        times, plain = [step_seconds(robot(**change)) for change in changes], robot()
-        times.append(seconds(partial(plain.step, "go", likelihood=array), plain))
-        row(name, side, *np.array(times) / step_seconds(plain))
+        plain = robot()
+        timers = [step_timer(plain), *(step_timer(robot(**change)) for change in changes)]
+        times = medians([*timers, partial(seconds, partial(plain.step, "go", likelihood=array), plain)])
+        row(name, side, *times[1:] / times[0])
 
 
 def operations(side: int, n_steps: int) -> dict[str, float]:

@@ -41,7 +41,7 @@ cdef class Sweep:
     cdef Kernel kernel
     cdef Summary* summaries
     cdef Queue* queues
-    cdef int n_queues, n_workers
+    cdef int n_queues, n_workers, n_working  # workers have joined this pass; those working are in a kernel
     cdef Py_ssize_t n_cells, n_free, n_blocks, chunks_per_turn
     cdef Py_ssize_t first_block, end_block  # `aim` takes in the whole grid
     cdef double terms_per_block

@@ -13,11 +13,13 @@ from libc.stdint cimport uint32_t
 from hmmc._core.grid_block cimport BLOCK
 from hmmc._core.vector cimport take_ticket
 
+from time import sleep
+
 import numpy as np
 
 from hmmc._threads import share
 
-# Work is counted in terms of the plain kernel, which take a few nanoseconds each.
+# The unit of work is one term of one block in the plain kernel: a few nanoseconds.
 cdef enum:
     CHUNK = 256  # blocks
     WORK_PER_BLOCK = 3  # besides its terms
@@ -67,10 +69,15 @@ cdef class Sweep:
         self.chunks_per_turn = 1 + <Py_ssize_t>(n_chunks * (WORK_PER_TURN / work))
         if work < WORK_TO_RELEASE_GIL:
             self.take_turn(0)
-        elif self.n_queues == 1:
-            self._work()
         else:
-            share(self._work, self.n_queues, self._stop)
+            try:
+                if self.n_queues == 1:
+                    self._work()
+                else:
+                    share(self._work, self.n_queues, self._stop)
+            finally:
+                while self.n_working:  # a thread that `share` lost track of, when Ctrl-C came as it started
+                    sleep(0)
 
         cdef Summary* parts = self.summaries
         summary[0] = Summary(0, -INFINITY, INFINITY)
@@ -106,8 +113,10 @@ cdef class Sweep:
         self.n_workers += 1
         while more:
             PyErr_CheckSignals()
+            self.n_working += 1
             with nogil:
                 more = self.take_turn(own_queue)
+            self.n_working -= 1
 
     def _stop(self):
         cdef int k

@@ -230,7 +230,7 @@ class GridFilter:
     def decode(self, actions: Iterable[Action], readings: Iterable[Reading]) -> NDArray[np.intp]:
         """The most probable path of a recorded run, which is given as for `smooth`.
 
-        It keeps about 128 MB of scores, or log2(n_steps) copies of the grid if that is more.
+        It keeps at most 128 MB of scores, or about log2(n_steps) copies of the grid if that is more.
 
         Returns
         -------

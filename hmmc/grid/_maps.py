@@ -18,16 +18,7 @@ MAX_PIXELS = 2**27
 IMAGE_FORMATS = ("PPM", "PNG", "BMP", "JPEG", "GIF", "TIFF")  # PPM covers PGM and PBM
 REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
 MODES = ("trinary", "scale", "raw")
-FLAGS = {
-    "0": False,
-    "false": False,
-    "no": False,
-    "off": False,
-    "1": True,
-    "true": True,
-    "yes": True,
-    "on": True,
-}
+YES, NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +161,7 @@ def _number(text: Any, name: str) -> float:
     raise ValueError(f"{name} must be a finite number such as 0.05, not {reprlib.repr(text)}")
 
 
-def _word(text: Any, name: str, choices: Any) -> str:
+def _word(text: Any, name: str, choices: tuple[str, ...]) -> str:
     if not isinstance(text, str) or text.lower() not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {reprlib.repr(text)}")
     return text.lower()
@@ -181,7 +172,7 @@ def _classify(fields: dict[str, Any], folder: Path) -> tuple[NDArray[np.bool_], 
     low, high = (_number(fields[name], name) for name in ("free_thresh", "occupied_thresh"))
     if not 0 <= low <= high <= 1:
         raise ValueError(f"0 <= free_thresh <= occupied_thresh <= 1 must hold, but they are {low} and {high}")
-    negate = FLAGS[_word(fields["negate"], "negate", FLAGS)]
+    negate = _word(fields["negate"], "negate", NO + YES) in YES
     mode = _word(fields.get("mode", "trinary"), "mode", MODES)
     if not isinstance(fields["image"], str) or not fields["image"]:
         raise ValueError(f"image must be a file name, not {reprlib.repr(fields['image'])}")

@@ -1,0 +1,125 @@
+"""One pass of a kernel over a grid's blocks, shared among threads.
+
+The blocks are cut into chunks of a fixed size, and the chunks' sums are added in order. So the result
+has the same bits for any number of threads. Each thread starts on a range of its own, which its cache
+may still hold from the last pass, and then helps the others.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport INFINITY, exp2
+from libc.stdint cimport uint32_t
+
+from hmmc._core.grid_block cimport BLOCK
+from hmmc._core.vector cimport take_ticket
+
+from time import sleep
+
+import numpy as np
+
+from hmmc._threads import share
+
+# The unit of work is one term of one block in the plain kernel: a few nanoseconds.
+cdef enum:
+    CHUNK = 256  # blocks
+    WORK_PER_BLOCK = 3  # besides its terms
+    WORK_TO_RELEASE_GIL = 2_000
+    WORK_PER_THREAD = 20_000
+    WORK_PER_TURN = 10_000_000  # between two looks at Ctrl-C
+    CELLS_IN_CACHE = 1_500_000
+
+
+cdef class Sweep:
+    """`free` is the bit set of the cells that are not blocked."""
+
+    def __cinit__(self, const uint32_t[::1] free, Py_ssize_t n_cells, int n_threads):
+        self.free, self.n_cells, self.n_threads = free, n_cells, n_threads
+        self.n_free, self.n_blocks = np.bitwise_count(free).sum(), free.shape[0]
+        self.step.free, self.step.streaming = &free[0], self.n_blocks * BLOCK > CELLS_IN_CACHE
+        self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // CHUNK + 1) * sizeof(Summary))
+        self.queues = <Queue*>PyMem_Malloc(n_threads * sizeof(Queue))
+        if self.summaries == NULL or self.queues == NULL:
+            raise MemoryError
+
+    def __reduce__(self):
+        return Sweep, (np.asarray(self.free), self.n_cells, self.n_threads)
+
+    def __dealloc__(self):
+        PyMem_Free(self.summaries)
+        PyMem_Free(self.queues)
+
+    cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept:
+        self.step.spans, self.step.terms = stencil.spans, stencil.terms
+        self.step.cell_weights, self.terms_per_block = stencil.cell_weights, stencil.terms_per_block
+        self.step.lead, self.step.likelihood = stencil.lead, likelihood.field
+        self.first_block, self.end_block = 0, self.n_blocks
+        self.step.source, self.step.source_exponents = source.values, source.exponents
+        self.step.target, self.step.target_exponents = target.values, target.exponents
+
+    cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1:
+        """Run a kernel that takes `cost` times as long as the plain one."""
+        cdef Py_ssize_t n_blocks = self.end_block - self.first_block, chunk, k
+        cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
+        cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks
+        self.kernel, self.n_workers = kernel, 0
+        self.n_queues = <int>max(1.0, min(work / WORK_PER_THREAD, self.n_threads, n_chunks))
+        for k in range(self.n_queues):
+            self.queues[k].next = n_chunks * k // self.n_queues
+            self.queues[k].end = n_chunks * (k + 1) // self.n_queues
+        self.chunks_per_turn = 1 + <Py_ssize_t>(n_chunks * (WORK_PER_TURN / work))
+        if work < WORK_TO_RELEASE_GIL:
+            self.take_turn(0)
+        else:
+            try:
+                if self.n_queues == 1:
+                    self._work()
+                else:
+                    share(self._work, self.n_queues, self._stop)
+            finally:
+                while self.n_working:  # a thread that `share` lost track of, when Ctrl-C came as it started
+                    sleep(0)
+
+        cdef Summary* parts = self.summaries
+        summary[0] = Summary(0, -INFINITY, INFINITY)
+        for chunk in range(n_chunks):
+            summary.exponent = max(summary.exponent, parts[chunk].exponent)
+            summary.least = min(summary.least, parts[chunk].least)
+        for chunk in range(n_chunks):
+            if parts[chunk].exponent == summary.exponent:
+                summary.total += parts[chunk].total
+            else:
+                summary.total += parts[chunk].total * exp2(parts[chunk].exponent - summary.exponent)
+        return 0
+
+    cdef bint take_turn(self, int own_queue) noexcept nogil:
+        """Do some chunks, and say whether more may be left."""
+        cdef Py_ssize_t chunk, first, n_done = 0
+        cdef int n_emptied = 0
+        cdef Queue* queue
+        while n_emptied < self.n_queues and n_done < self.chunks_per_turn:
+            queue = self.queues + (own_queue + n_emptied) % self.n_queues
+            chunk = take_ticket(&queue.next)
+            if chunk < queue.end:
+                first = self.first_block + chunk * CHUNK
+                self.summaries[chunk] = self.kernel(&self.step, first, min(first + CHUNK, self.end_block))
+                n_done += 1
+            else:
+                n_emptied += 1
+        return n_emptied < self.n_queues
+
+    def _work(self):
+        cdef int own_queue = self.n_workers
+        cdef bint more = True
+        self.n_workers += 1
+        while more:
+            PyErr_CheckSignals()
+            self.n_working += 1
+            with nogil:
+                more = self.take_turn(own_queue)
+            self.n_working -= 1
+
+    def _stop(self):
+        cdef int k
+        for k in range(self.n_queues):
+            while take_ticket(&self.queues[k].next) < self.queues[k].end:
+                pass

@@ -31,16 +31,30 @@ INLINE vec combine(int mode, vec a, vec b) {
     return a + b;
 }
 
+INLINE vec add_term(int mode, vec sum, vec x, vec y) {
+    if (mode == MAX_PLUS) return vmax(sum, add_beside_max(x, y));
+    return sum + x * y;
+}
+
+/* Write one vector of results, and return it. `seen` takes in what the mode watches. */
+INLINE vec finish(const Product *p, int mode, ptrdiff_t at, vec sum, vec *seen) {
+    vec result = sum;
+    if (mode == WEIGHTED) *seen = vmin(*seen, sum);
+    if (mode == MAX_PLUS) *seen = vmax(*seen, load(p->weights + at));
+    if (mode == MAX_PLUS) result += load(p->weights + at);
+    if (mode == WEIGHTED || mode == BOTH) result *= load(p->weights + at);
+    if (mode == BOTH) store(p->second_out + at, sum * load(p->second_weights + at));
+    store(p->out + at, result);
+    return result;
+}
+
 INLINE void add_terms(const Product *p, int mode, int rows, int vectors, const double *left,
                       const double *right, vec *sums) {
     UNROLLED for (int r = 0; r < rows; r++) {
         vec x = splat(left[r * p->left_row]);
         UNROLLED for (int v = 0; v < vectors; v++) {
             vec y = load(right + v / PANEL * p->right_panel + v % PANEL * LANES);
-            if (mode == MAX_PLUS)
-                sums[r * vectors + v] = vmax(sums[r * vectors + v], add_beside_max(x, y));
-            else
-                sums[r * vectors + v] += x * y;
+            sums[r * vectors + v] = add_term(mode, sums[r * vectors + v], x, y);
         }
     }
 }
@@ -67,26 +81,12 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
     for (; k < p->inner; k++)
         add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);
 
+    if (mode == WEIGHTED || mode == MAX_PLUS) seen = *watch;
     UNROLLED for (int i = 0; i < rows * vectors; i++) {
-        ptrdiff_t at = (row + i / vectors) * p->out_row + column + i % vectors * LANES;
-        vec sum = sums[i];
-        if (split) sum = combine(mode, sum, odd_sums[i]);
-        if (mode == PLAIN) {
-            store(p->out + at, sum);
-        } else if (mode == MAX_PLUS) {
-            vec weight = load(p->weights + at);
-            if (i == 0) seen = weight;
-            else seen = vmax(seen, weight);
-            store(p->out + at, sum + weight);
-        } else {
-            if (i == 0) seen = sum;
-            else seen = vmin(seen, sum);
-            store(p->out + at, sum * load(p->weights + at));
-            if (mode == BOTH) store(p->second_out + at, sum * load(p->second_weights + at));
-        }
+        if (split) sums[i] = combine(mode, sums[i], odd_sums[i]);
+        finish(p, mode, (row + i / vectors) * p->out_row + column + i % vectors * LANES, sums[i], &seen);
     }
-    if (mode == WEIGHTED) *watch = vmin(*watch, seen);
-    if (mode == MAX_PLUS) *watch = vmax(*watch, seen);
+    if (mode == WEIGHTED || mode == MAX_PLUS) *watch = seen;
 }
 
 INLINE void column_of_blocks(const Product *p, int mode, int rows, int vectors, ptrdiff_t first,
@@ -115,34 +115,52 @@ INLINE void multiply(const Product *p, int mode, volatile vec *watch) {
 
 INLINE void tile_product(Product p) { multiply(&p, PLAIN, NULL); }
 
-INLINE void step_on(Product *p, int mode, const double *left, ptrdiff_t advance) {
-    p->left = left, p->out += advance, p->weights += advance;
+INLINE void step_on(Product *p, int mode, ptrdiff_t advance) {
+    p->left = p->out, p->out += advance, p->weights += advance;
     if (mode == BOTH) p->second_out += advance, p->second_weights += advance;
 }
 
-INLINE double iterate(Product p, int mode, ptrdiff_t size, ptrdiff_t steps, ptrdiff_t advance) {
-    volatile vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
-    if (size) p.inner = size, p.vectors = (size + LANES - 1) / LANES;
-    p.left_row = p.out_row, p.left_inner = 1, p.initial_row = 0, p.right_inner = PANEL * LANES;
-    if (size && size <= LANES && p.rows == 1) { /* a lone vector need not go by way of memory */
-        for (vec latest = load(p.out); steps > 0; steps--, latest = load(p.out)) {
-            step_on(&p, mode, (const double *)&latest, advance);
-            block(&p, mode, 1, 1, 0, 0, &watch);
+/* Rows of one vector can stay in registers from step to step, sparing the wait for memory. */
+INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrdiff_t advance,
+                  volatile vec *watch) {
+    vec latest[8], right[4], initial = load(p.initial), seen = *watch;
+    UNROLLED for (int r = 0; r < rows; r++) latest[r] = load(p.out + r * p.out_row);
+    UNROLLED for (int k = 0; k < size; k++) right[k] = load(p.right + k * p.right_inner);
+    for (; steps > 0; steps--) {
+        step_on(&p, mode, advance);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            vec sum = initial;
+            UNROLLED for (int k = 0; k < size; k++) sum = add_term(mode, sum, spread(latest[r], k, size), right[k]);
+            latest[r] = finish(&p, mode, r * p.out_row, sum, &seen);
         }
     }
-    for (; steps > 0; steps--) {
-        step_on(&p, mode, p.out, advance);
-        multiply(&p, mode, &watch);
-    }
+    *watch = seen;
+}
+
+INLINE double iterate(Product p, int mode, int size, ptrdiff_t steps, ptrdiff_t advance) {
+    volatile vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
+    if (size) p.inner = size, p.vectors = 1;
+    p.left_row = p.out_row, p.left_inner = 1, p.initial_row = 0, p.right_inner = PANEL * LANES;
+    if (size && p.rows == 1)
+        carry(p, mode, size, 1, steps, advance, &watch);
+    else if (size == 2 && p.rows == 8)
+        carry(p, mode, size, 8, steps, advance, &watch);
+    else
+        for (; steps > 0; steps--) {
+            step_on(&p, mode, advance);
+            multiply(&p, mode, &watch);
+        }
     return mode == MAX_PLUS ? hmax(watch) : hmin(watch);
 }
 
 /* Multiply the rows at `out` by a square, packed `right`, `steps` times over. Each result lies
  * `advance` doubles past the last, as do its weights. Returns the value that the mode watches. */
 INLINE double tile_recurrence(Product p, int mode, ptrdiff_t steps, ptrdiff_t advance) {
-    if (p.inner == 2) return iterate(p, mode, 2, steps, advance);
-    if (p.inner == 3) return iterate(p, mode, 3, steps, advance);
-    if (p.inner == 4) return iterate(p, mode, 4, steps, advance);
+    if (p.vectors == 1) {
+        if (p.inner == 2) return iterate(p, mode, 2, steps, advance);
+        if (p.inner == 3 && LANES >= 3) return iterate(p, mode, 3, steps, advance);
+        if (p.inner == 4 && LANES >= 4) return iterate(p, mode, 4, steps, advance);
+    }
     return iterate(p, mode, 0, steps, advance);
 }
 

@@ -55,10 +55,12 @@ INLINE mask less(vec a, vec b) { return (mask)(a < b); }
 INLINE mask equal(vec a, vec b) { return (mask)(a == b); }
 INLINE vec choose(mask where, vec yes, vec no) { return (vec)((where & (mask)yes) | (~where & (mask)no)); }
 
-INLINE vec lane_numbers(void) {
-    static const double numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return load(numbers);
+INLINE mask lane_indices(void) {
+    static const int64_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return *(const mask *)indices;
 }
+
+INLINE vec lane_numbers(void) { return __builtin_convertvector(lane_indices(), vec); }
 
 /* With a NaN operand these differ among processors. */
 #ifdef NATIVE
@@ -80,12 +82,21 @@ INLINE vec add_beside_max(vec a, vec b) {
 #endif
 }
 
-/* Lane i trades places with lane i ^ distance. */
-INLINE vec butterfly(vec x, int distance) {
-    vec swapped;
-    UNROLLED for (int i = 0; i < LANES; i++) swapped[i] = x[i ^ distance];
-    return swapped;
+INLINE vec shuffle(vec x, mask from) {
+#if defined(__clang__)
+    vec moved;
+    UNROLLED for (int i = 0; i < LANES; i++) moved[i] = x[from[i]];
+    return moved;
+#else
+    return __builtin_shuffle(x, from);
+#endif
 }
+
+/* Lane i trades places with lane i ^ distance. */
+INLINE vec butterfly(vec x, int distance) { return shuffle(x, lane_indices() ^ distance); }
+
+/* Lane `index` in each of the first `size` lanes. Within a pair, that is a much quicker shuffle. */
+INLINE vec spread(vec x, int index, int size) { return shuffle(x, (lane_indices() & (size <= 2 ? ~1 : 0)) + index); }
 
 /* Reductions that leave their result in every lane. */
 INLINE vec max_across(vec x) {

@@ -24,14 +24,15 @@ cdef inline Py_ssize_t* indices(cnp.ndarray array) noexcept:
 cdef inline void* reserve_bytes(list owner, Py_ssize_t size) except NULL:
     """Uninitialised memory that starts on a cache line and lives as long as `owner`."""
     cdef void* start
-    if size < 1 << 20:  # quicker to get; NumPy's large blocks are quicker to use, being in huge pages
-        block = PyBytes_FromStringAndSize(NULL, size + 64)
+    cdef size_t alignment = 64 if size < 1 << 20 else 1 << 21
+    if alignment == 64:
+        block = PyBytes_FromStringAndSize(NULL, size + alignment)
         start = PyBytes_AsString(block)
-    else:
-        block = new_vector(size + 64, cnp.NPY_UINT8)
+    else:  # NumPy asks for huge pages, whose first touch is far cheaper
+        block = new_vector(size + 2 * alignment, cnp.NPY_UINT8)
         start = cnp.PyArray_DATA(block)
     owner.append(block)
-    return <void*>((<size_t>start + 63) & ~<size_t>63)
+    return <void*>((<size_t>start + alignment - 1) & ~(alignment - 1))
 
 
 cdef inline double* reserve(list owner, Py_ssize_t size) except NULL:

@@ -13,49 +13,52 @@ from libc.math cimport INFINITY, log
 from hmmc._core.arrays cimport doubles, new_matrix, reserve, reserve_bytes
 from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Chain, Edges, Move, Run
 from hmmc._core.checks cimport as_floats, as_probabilities
-from hmmc._core.rows cimport best_sum, fill, take_logs
+from hmmc._core.pruning cimport PRUNABLE_STATES, maximise_pruned, measure_bounds
+from hmmc._core.rows cimport best_sum, copy, pad_rows, take_logs, transpose
 from hmmc._core.tile cimport BOTH, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
 from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
 
 cnp.import_array()
 
 
-cdef inline void follow(
-    const Run* run, Py_ssize_t* paths, const double* logs_into, Py_ssize_t n_states, Py_ssize_t width
+cdef inline Py_ssize_t pointer_among_few(
+    const double* delta, Py_ssize_t state, const double* logs, Py_ssize_t n_states
 ) noexcept nogil:
+    """When the states fit in a vector, all of a step's pointers can be found before `state` is known."""
+    cdef long long pointers[8]
+    cdef Py_ssize_t i
+    cdef vec best = splat(delta[0]) + load(logs), origins = splat_integer(0), scores
+    for i in range(1, n_states):
+        scores = splat(delta[i]) + load(logs + i * LANES)
+        origins = choose(less(best, scores), splat_integer(i), origins)
+        best = vmax(best, scores)
+    store(<double*>pointers, origins)
+    return pointers[state]
+
+
+cdef inline void follow(
+    const Run* run, Py_ssize_t* paths, const double* logs, Py_ssize_t n_states, Py_ssize_t width
+) noexcept nogil:
+    """`logs` is log A if a row is one vector, and its transpose if not."""
     cdef Py_ssize_t slot, row, at, rows = 0
+    cdef const double* delta = run.vectors
     for slot in range(run.steps[0] - 1, -1, -1):
         while rows < run.rows and run.steps[rows] > slot:
             rows += 1
         for row in range(rows):  # innermost, so that the rows' chains of look-ups overlap
             at = row * (CHUNK + 1) + slot
-            paths[at] = best_sum(run.vectors + at * width, logs_into + paths[at + 1] * width, n_states)
-
-
-cdef inline void follow_few(
-    const Run* run, Py_ssize_t* paths, const double* logs, Py_ssize_t n_states
-) noexcept nogil:
-    """When the states fit in a vector, all of a step's pointers come as cheaply as one, and sooner."""
-    cdef long long pointers[8]
-    cdef Py_ssize_t row, at, i, state
-    cdef vec best, origins, scores
-    for row in range(run.rows):
-        state = paths[row * (CHUNK + 1) + run.steps[row]]
-        for at in range(row * (CHUNK + 1) + run.steps[row] - 1, row * (CHUNK + 1) - 1, -1):
-            best, origins = splat(run.vectors[at * LANES]) + load(logs), splat_integer(0)
-            for i in range(1, n_states):
-                scores = splat(run.vectors[at * LANES + i]) + load(logs + i * PANEL * LANES)
-                origins = choose(less(best, scores), splat_integer(i), origins)
-                best = vmax(best, scores)
-            store(<double*>pointers, origins)
-            state = pointers[state]
-            paths[at] = state
+            if width == LANES:
+                paths[at] = pointer_among_few(delta + at * width, paths[at + 1], logs, n_states)
+            else:
+                paths[at] = best_sum(delta + at * width, logs + paths[at + 1] * width, n_states)
 
 
 cdef class DenseChain(Chain):
     cdef cnp.ndarray matrix
     cdef double* packed[3]  # for each Move: a row of initial values, then the matrix in panels
-    cdef double* logs_into  # row j holds log A[:, j]
+    cdef double* logs  # log A, in padded rows
+    cdef double* logs_into  # its transpose
+    cdef double* bounds  # for pruning
     cdef Py_ssize_t* first_edge
     cdef Py_ssize_t* origins
     cdef double* edge_probabilities
@@ -78,32 +81,37 @@ cdef class DenseChain(Chain):
         self.most_rows = 8 if n_states <= 64 else 32
 
     cdef int prepare(self, Move move) except -1:
-        cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, i, j, first, columns
-        cdef Py_ssize_t panel, panels = (width + span - 1) // span, size = panels * span * n
-        cdef const double* matrix = doubles(self.matrix)
+        cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, i, j, first
+        cdef Py_ssize_t panel, panels = (width + span - 1) // span
         if self.packed[<int>move] != NULL:
             return 0
-        cdef double* initial = reserve(self.memory, width + size)
-        cdef double* out = initial + width
+        cdef double* initial = reserve(self.memory, width + (panels * span + width) * n)
+        cdef double* rows = initial + width + panels * span * n
         for j in range(width):  # padding must not look like the least prediction
             initial[j] = -INFINITY if move == MAXIMISE else 0 if move == BACKWARD else FLOOR if j < n else 1
-        for panel in range(panels):
-            first = panel * span
-            columns = min(span, n - first)
-            for i in range(n):
-                fill(out, 0, span)
-                for j in range(columns):
-                    out[j] = matrix[(first + j) * n + i] if move == BACKWARD else matrix[i * n + first + j]
-                out += span
+        if move == BACKWARD:
+            transpose(rows, doubles(self.matrix), n, n, width, 0)
+        else:
+            pad_rows(rows, doubles(self.matrix), n, n, width, 0)
         if move == MAXIMISE:
-            take_logs(initial + width, initial + width, size)
-        if move == MAXIMISE and width > LANES:
-            self.logs_into = reserve(self.memory, n * width)
-            for j in range(n):
-                out = initial + width + j // span * span * n + j % span
-                for i in range(width):
-                    self.logs_into[j * width + i] = out[i * span] if i < n else -INFINITY
+            take_logs(rows, rows, n * width)
+            self.prepare_paths(rows)
+        for i in range(n):
+            for panel in range(panels):
+                first = panel * span
+                copy(initial + width + (panel * n + i) * span, rows + i * width + first, min(span, width - first))
         self.packed[<int>move] = initial
+        return 0
+
+    cdef int prepare_paths(self, double* logs) except -1:
+        cdef Py_ssize_t n = self.n_states, width = self.width
+        self.logs = logs
+        if width > LANES:
+            self.logs_into = reserve(self.memory, n * width)
+            transpose(self.logs_into, logs, n, width, width, -INFINITY)
+        if n >= PRUNABLE_STATES:
+            self.bounds = reserve(self.memory, 2 * width)
+            measure_bounds(self.bounds, logs, n, width)
         return 0
 
     cdef int prepare_edges(self) except -1:
@@ -131,7 +139,17 @@ cdef class DenseChain(Chain):
     cdef double move(
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
-        cdef Py_ssize_t width = self.width
+        cdef double watch = -INFINITY
+        cdef Py_ssize_t done = 0, width = self.width
+        if width <= LANES:  # literal strides free the registers that would hold them
+            return self.multiply(move, run, rows, slot, steps, LANES)
+        if move == MAXIMISE and self.bounds != NULL:
+            done = maximise_pruned(run, rows, slot, steps, self.logs, self.bounds, self.n_states, &watch)
+        return max(watch, self.multiply(move, run, rows, slot + done, steps - done, width))
+
+    cdef inline double multiply(
+        self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps, Py_ssize_t width
+    ) noexcept nogil:
         cdef Product product
         product.initial = self.packed[<int>move]
         product.right, product.right_panel = product.initial + width, self.n_states * PANEL * LANES
@@ -149,26 +167,31 @@ cdef class DenseChain(Chain):
         if self.width > LANES:
             follow(run, paths, self.logs_into, self.n_states, self.width)
         elif self.n_states == 2:  # a literal size unrolls
-            follow_few(run, paths, self.packed[<int>MAXIMISE] + LANES, 2)
+            follow(run, paths, self.logs, 2, LANES)
+        elif self.n_states == 3:
+            follow(run, paths, self.logs, 3, LANES)
         else:
-            follow_few(run, paths, self.packed[<int>MAXIMISE] + LANES, self.n_states)
+            follow(run, paths, self.logs, self.n_states, LANES)
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
-        cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, i, rows = run.rows
-        cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
+        cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, first = 0, i, rows
+        cdef Py_ssize_t band = max(8, 2048 // width // 4 * 4)  # rows of counts that stay in cache
+        cdef bint by_row = run.steps[0] >= run.rows  # sum along the longer side of the tile
         cdef Product product
-        product.initial = product.out = statistics
         product.initial_row = product.out_row = width
-        product.rows, product.vectors = self.n_states, width // LANES
-        product.left_row, product.right_panel = 1, PANEL * LANES
+        product.vectors, product.left_row, product.right_panel = width // LANES, 1, PANEL * LANES
         product.left_inner = product.right_inner = width if by_row else stride
-        for i in range(rows if by_row else run.steps[0]):
-            while not by_row and run.steps[rows - 1] <= i:
-                rows -= 1
-            product.inner = run.steps[i] if by_row else rows
-            product.left = run.beliefs + i * (stride if by_row else width)
-            product.right = run.vectors + i * (stride if by_row else width) + width
-            tile_product(product)
+        while first < self.n_states:
+            product.initial = product.out = statistics + first * width
+            product.rows, rows = min(band, self.n_states - first), run.rows
+            for i in range(rows if by_row else run.steps[0]):
+                while not by_row and run.steps[rows - 1] <= i:
+                    rows -= 1
+                product.inner = run.steps[i] if by_row else rows
+                product.left = run.beliefs + i * (stride if by_row else width) + first
+                product.right = run.vectors + i * (stride if by_row else width) + width
+                tile_product(product)
+            first += band
 
     cdef Edges edges(self, Py_ssize_t time, Py_ssize_t state) noexcept nogil:
         cdef Py_ssize_t first = self.first_edge[state], size = self.first_edge[state + 1] - first

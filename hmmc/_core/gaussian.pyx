@@ -18,7 +18,7 @@ from hmmc._core.checks cimport as_floats, as_rows
 from hmmc._core.moments cimport add_moments, add_to, entry_of, factor, log_densities, triangle
 from hmmc._core.rows cimport all_finite
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, prefetch, splat, vec, vectors, vlog
+from hmmc._core.vector cimport LANES, choose, equal, lane_numbers, less, load, splat, vec, vectors, vlog
 
 cnp.import_array()
 
@@ -167,23 +167,24 @@ cdef class Gaussians(Source):
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         cdef Py_ssize_t dims = self.dims, width = self.width, blocks = width // LANES, block, t, n_observed
-        cdef Py_ssize_t share = (8 * n * dims + blocks - 1) // blocks
+        cdef Py_ssize_t pace = (8 * dims + blocks - 1) // blocks
         cdef const double* x = self.x + time * dims
         cdef Py_ssize_t* order = <Py_ssize_t*>scratch
         cdef vec* z = <vec*>scratch + dims
         cdef const vec* means
         cdef const vec* factors
+        cdef const char* upcoming
         for block in range(blocks):
             means, factors = self.means + block * dims, self.factors + block * (self.n_entries + 1)
-            prefetch(x + n * dims, block * share, min(share, 4096))
+            upcoming = <const char*>(x + n * dims) + block * n * pace
             if dims == 1:  # literals unroll
-                log_densities(out + block * LANES, x, n, 1, False, width, means, factors, z)
+                log_densities(out + block * LANES, x, n, 1, False, width, means, factors, z, upcoming, 8)
             elif dims == 2 and self.full:
-                log_densities(out + block * LANES, x, n, 2, True, width, means, factors, z)
+                log_densities(out + block * LANES, x, n, 2, True, width, means, factors, z, upcoming, 16)
             elif self.full:
-                log_densities(out + block * LANES, x, n, dims, True, width, means, factors, z)
+                log_densities(out + block * LANES, x, n, dims, True, width, means, factors, z, upcoming, pace)
             else:
-                log_densities(out + block * LANES, x, n, dims, False, width, means, factors, z)
+                log_densities(out + block * LANES, x, n, dims, False, width, means, factors, z, upcoming, pace)
         for t in range(n):
             if not out[t * width] > -INFINITY:  # as it is wherever x is not finite
                 self.has_gaps = True

@@ -3,7 +3,7 @@
 
 from libc.math cimport INFINITY
 
-from hmmc._core.vector cimport choose, equal, load, splat, store, vec
+from hmmc._core.vector cimport choose, equal, load, prefetch, splat, store, vec
 
 
 cdef inline Py_ssize_t triangle(Py_ssize_t d) noexcept nogil:
@@ -35,9 +35,12 @@ cdef inline void factor(vec* matrix, Py_ssize_t size, Py_ssize_t n_pivots) noexc
 
 cdef inline void log_densities(
     double* out, const double* x, Py_ssize_t n, Py_ssize_t dims, bint full, Py_ssize_t width,
-    const vec* means, const vec* factors, vec* z,
+    const vec* means, const vec* factors, vec* z, const char* upcoming, Py_ssize_t pace,
 ) noexcept nogil:
-    """`factors` holds the log of the normalising constant, then L with -1 / 2v on its diagonal."""
+    """`factors` holds the log of the normalising constant, then L with -1 / 2v on its diagonal.
+
+    Meanwhile it asks for `pace` bytes a row of `upcoming` data, which a burst would have to wait for.
+    """
     cdef vec sums[4]
     cdef vec gaps[4]
     cdef const double* rows[4]
@@ -47,6 +50,7 @@ cdef inline void log_densities(
         for r in range(4):
             rows[r], sums[r] = x + min(t + r, n - 1) * dims, factors[0]
         entry = factors + 1
+        prefetch(upcoming, t * pace, 4 * pace)
         for d in range(dims):
             for r in range(4):
                 gaps[r] = splat(rows[r][d]) - means[d]

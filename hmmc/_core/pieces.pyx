@@ -121,7 +121,7 @@ cdef class Plan:
         if length * wanted < 1.5 * steps and not (sweep.goes_back and length > 2 * cached):
             return 0
 
-        if sweep.chain.cost > 1000 and steps < 4 * needed * USUAL_MARGIN:
+        if sweep.chain.cost > 1000 and not sweep.in_logs and steps < 4 * needed * USUAL_MARGIN:
             self.margin = USUAL_MARGIN  # a probe would take as long as the work that it plans
         else:
             self.margin = probe(sweep, self.bounds[longest], self.length(longest))

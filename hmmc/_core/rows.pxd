@@ -4,7 +4,7 @@
 from libc.math cimport INFINITY
 
 from hmmc._core.vector cimport (
-    LANES, choose, equal, hmin, hsum, lane, lane_numbers, less, load, mask, max_across, splat, vec, vectors,
+    LANES, choose, equal, hmin, hsum, lane, lane_numbers, less, load, load_strided, mask, max_across, splat, vec, vectors,
     vexp, vlog, vmax, vmin,
 )
 
@@ -111,7 +111,9 @@ cdef inline void pad_rows(
     """Copy n rows of a C-ordered array into padded rows."""
     cdef Py_ssize_t t, j, whole = whole_rows(n, n_states, width)
     cdef mask is_state
-    for j in range(width // LANES):
+    for t in range(whole if n_states >= LANES else 0):
+        copy(out + t * width, rows + t * n_states, n_states)  # whole vectors only
+    for j in range(n_states // LANES, width // LANES):
         is_state = less(lane_numbers(), splat(n_states - j * LANES))
         for t in range(whole):
             vectors(out + t * width)[j] = choose(is_state, vectors(rows + t * n_states)[j], splat(padding))
@@ -135,6 +137,19 @@ cdef inline void unpad_rows(
     for t in range(whole, n):
         for j in range(n_states):
             out[t * n_states + j] = min(rows[t * width + j], ceiling)
+
+
+cdef inline void transpose(
+    double* out, const double* matrix, Py_ssize_t n, Py_ssize_t stride, Py_ssize_t width, double padding
+) noexcept nogil:
+    """Write the columns of an n by n matrix as padded rows."""
+    cdef Py_ssize_t i, j, block, whole = n // LANES
+    for block in range(whole):
+        for j in range(n):
+            vectors(out + j * width)[block] = load_strided(matrix + block * LANES * stride + j, stride)
+    for j in range(n):
+        for i in range(whole * LANES, width):
+            out[j * width + i] = matrix[i * stride + j] if i < n else padding
 
 
 cdef inline bint all_finite(const double* values, Py_ssize_t size) noexcept nogil:

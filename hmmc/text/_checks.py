@@ -1,0 +1,18 @@
+"""Checks of the settings that the text models share."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        allowed = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be an integer {allowed}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, below: float) -> float:
+    if not isinstance(value, float | Real) or not 0 <= float(value) < below:
+        raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r}")
+    return float(value)

@@ -1,0 +1,89 @@
+"""A tagger's probabilities, made from its counts and laid out for the decoder."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hmmc._core.text_guesser import Guesser
+from hmmc._core.text_tokens import look_up
+from hmmc.text._corpus_counts import Counts, fold_case, numbered
+from hmmc.text._ngrams import BOUNDARY, additive_chain, smoothed_chain
+from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
+
+# Chosen on development splits of English, Finnish and Twitter corpora.
+SMOOTHING = [(0.7, 5.0), (0.7, 5.0), (0.7, 5.0), (0.85, 10.0)]
+RARE_COUNT = 10
+N_EPOCHS = 4
+LEARNING_RATE = 0.8
+
+
+class TaggerModel:
+    def __init__(self, counts: Counts, pseudocount: float) -> None:
+        self.vocabulary = numbered(counts.words)
+        self.tag_indices = counts.state_tags()
+        self.state_tags = [counts.tags[index] for index in self.tag_indices.tolist()]
+        self.n_tags, n_states = len(counts.tags), len(self.state_tags)
+        self.guesser: Guesser | None = None
+        if counts.word_states is None:
+            self.chain = additive_chain(counts.ngrams, counts.ngram_counts, n_states, pseudocount)
+            starts, tags, log_weights = candidate_table(emission_probabilities(counts.word_counts))
+            self.table = starts, tags + 1, log_weights
+            self.any_tag = np.array([0, self.n_tags]), np.arange(1, n_states, dtype=np.int32), np.zeros(self.n_tags)
+        else:
+            classes = self.tag_indices + 1
+            self.chain = smoothed_chain(counts.ngrams, counts.ngram_counts, n_states, SMOOTHING, BOUNDARY, classes)
+            self.guesser = _guesser(counts, counts.word_states, n_states)
+            _learn_spelling(self.guesser, counts)
+            self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
+
+    def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
+        symbols, unknown = look_up(tokens, self.vocabulary)
+        if not unknown:
+            return Lattice(symbols, bounds, self.table, self.table)
+        if self.guesser is None:
+            return Lattice(np.maximum(symbols, ~0), bounds, self.table, self.any_tag)
+        return Lattice(symbols, bounds, self.table, self.guesser.candidates(unknown))
+
+    def tag_posteriors(self, state_posteriors: SparseRows) -> np.ndarray:
+        starts, states, posteriors = state_posteriors
+        result = np.zeros((len(starts) - 1, self.n_tags))
+        result[np.repeat(np.arange(len(result)), np.diff(starts)), self.tag_indices[states]] = posteriors
+        return result
+
+
+def emission_probabilities(word_counts: csr_array) -> csr_array:
+    """P(word | tag) as relative frequencies, with a row for each word."""
+    return (word_counts / word_counts.sum(axis=0)).tocsr()
+
+
+def _guesser(counts: Counts, word_states: list[tuple[str, Any]], n_states: int) -> Guesser:
+    forms, word_forms = fold_case(counts.words)
+    pairs, n_tags = counts.word_counts.tocoo(), len(counts.tags)
+    form_counts = csr_array((pairs.data, (word_forms[pairs.row], pairs.col)), shape=(len(forms), n_tags))
+    rows = starts, tags, values = sparse_rows(form_counts)
+    entry_forms = np.repeat(np.arange(len(forms)), np.diff(starts))
+    top_tags = tags[np.lexsort((-values, entry_forms))[starts[:-1]]]
+
+    form_numbers, own_states = numbered(forms), numbered(word_states)
+    form_states = np.zeros(len(tags), np.int32)
+    for form in {form for form, _ in word_states}:
+        for entry in range(starts[form_numbers[form]], starts[form_numbers[form] + 1]):
+            form_states[entry] = 1 + 2 * n_tags + own_states[form, counts.tags[tags[entry]]]
+    state_counts = np.bincount(counts.ngrams[:, -1], counts.ngram_counts, n_states)
+    return Guesser(forms, rows, form_states, top_tags, state_counts, n_tags)
+
+
+def _learn_spelling(guesser: Guesser, counts: Counts) -> None:
+    """Regress tags on spelling among the rare words, since unknown words are most like those."""
+    totals = counts.word_counts.sum(axis=1)
+    rare = np.flatnonzero(totals <= max(RARE_COUNT, np.quantile(totals, 0.25)))
+    rare_counts = counts.word_counts[rare]
+    words = [counts.words[index] for index in rare.tolist()]
+    starts, features = guesser.number_features(words, sparse_rows(rare_counts))
+    shares = (rare_counts / totals[rare, None]).tocsr()
+    seen_together = (csr_array((np.ones(len(features)), features, starts)).T @ shares).tocsr()
+    random = np.random.RandomState(0)  # its stream is frozen, so a loaded tagger learns the same weights
+    rows = np.concatenate([random.permutation(len(rare)) for _ in range(N_EPOCHS)]).astype(np.int64)
+    rates = np.linspace(LEARNING_RATE, 0, len(rows), endpoint=False)
+    guesser.train(sparse_rows(0 * seen_together), starts, features, sparse_rows(shares), rows, rates)

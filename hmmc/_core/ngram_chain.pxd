@@ -1,7 +1,10 @@
 # An n-gram model as an automaton. A context holds the moves that were seen after it, in a little
 # hash table; any other move costs the context's back-off weight and is looked up in its parent.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
 
 
 cdef struct Move:
@@ -11,6 +14,7 @@ cdef struct Move:
 
 cdef struct Context:
     double log_backoff
+    uint64_t signature  # bit s % 64 is set if there is a move to state s: most misses end here
     int64_t first_slot
     int32_t slot_mask
     int32_t parent
@@ -31,9 +35,10 @@ cdef inline Move follow(
     cdef double log_backoff = 0
     cdef Move move
     while True:
-        move = moves[find_slot(&contexts[context], moves, state)]
-        if move.state == state:
-            move.log_prob += log_backoff
-            return move
+        if contexts[context].signature >> (state & 63) & 1:
+            move = moves[find_slot(&contexts[context], moves, state)]
+            if move.state == state:
+                move.log_prob += log_backoff
+                return move
         log_backoff += contexts[context].log_backoff
         context = contexts[context].parent

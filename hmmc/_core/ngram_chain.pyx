@@ -36,7 +36,7 @@ def pack(
         size = 2
         while size < (n_states if full else 2 * n_moves[index]):
             size *= 2
-        contexts[index] = Context(log_backoffs[index], n_slots, size - 1, parents[index])
+        contexts[index] = Context(log_backoffs[index], 0, n_slots, size - 1, parents[index])
         n_slots += n_states if full else size
 
     cdef int64_t[::1] move_memory = np.full(n_slots * sizeof(Move) // 8, -1, np.int64)
@@ -46,8 +46,10 @@ def pack(
         for index in range(sources.shape[0]):
             move = &moves[find_slot(&contexts[sources[index]], moves, states[index])]
             move[0] = Move(log_probs[index], states[index], targets[index])
+            contexts[sources[index]].signature |= 1ULL << (states[index] & 63)
         for index in range(1, n_contexts):
             if n_moves[index] * SLOTS_PER_MOVE >= n_states:
                 for state in range(n_states):
                     moves[contexts[index].first_slot + state] = follow(contexts, moves, index, state)
+                contexts[index].signature = ~0ULL
     return context_memory.base, move_memory.base

@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove
 
-from hmmc._core.ngram_chain cimport Context, Move, follow
+from hmmc._core.ngram_chain cimport Context, Move, follow, prefetch
 
 cnp.import_array()
 
@@ -191,6 +191,7 @@ cdef class Search:
                     continue
                 if move.context != context:
                     context = move.context
+                    prefetch(&self.contexts[context])
                     target += 1
                     held[target] = Hypothesis(score, context, state, target - source)
                 elif score > held[target].score:

@@ -12,9 +12,8 @@ from libc.stdint cimport int32_t, int64_t
 
 cnp.import_array()
 
-cdef extern from "Python.h":
-    tuple pack_pair "PyTuple_Pack"(Py_ssize_t size, PyObject* first, PyObject* second)
-    void PyObject_GC_UnTrack(void* container)
+cdef enum:
+    PAIR_BITS = 15
 
 
 cdef inline int32_t number_of(dict numbers, key) except -1:
@@ -76,22 +75,40 @@ def look_up(list tokens, dict vocabulary):
     return symbols, list(unknown)
 
 
-def label(cnp.ndarray states, cnp.ndarray bounds, list state_tags, list tokens):
-    """A list for each sentence: of (token, tag), or of tags alone if `tokens` is None."""
-    cdef const int32_t* state = <int32_t*>cnp.PyArray_DATA(states)
-    cdef const int64_t* bound = <int64_t*>cnp.PyArray_DATA(bounds)
-    cdef int64_t index, position
-    cdef list sentences = []
-    for index in range(cnp.PyArray_SIZE(bounds) - 1):
-        sentence = PyList_New(bound[index + 1] - bound[index])
-        for position in range(bound[index], bound[index + 1]):
-            item = tag = state_tags[state[position]]
-            if tokens is not None:
-                token = tokens[position]
-                item = pack_pair(2, <PyObject*>token, <PyObject*>tag)
-                if type(token) is str and type(tag) is str:  # in no cycle, so spare the collector
-                    PyObject_GC_UnTrack(<PyObject*>item)
-            Py_INCREF(item)
-            PyList_SetItem(sentence, position - bound[index], item)
-        sentences.append(sentence)
-    return sentences
+cdef class Labeller:
+    """Turns states into tags.
+
+    A new tuple for each token would cost as much as decoding it, mostly by waking the garbage
+    collector. So the last (word, tag) to land in each slot of a small table is handed out again.
+    """
+
+    cdef list state_tags, pairs
+    cdef int64_t[1 << PAIR_BITS] pair_keys
+
+    def __cinit__(self, list state_tags):
+        self.state_tags, self.pairs = state_tags, [None] * (1 << PAIR_BITS)
+
+    cdef inline object pair(self, token, int32_t symbol, int32_t state):
+        if symbol < 0 or type(token) is not str:
+            return token, self.state_tags[state]
+        cdef int64_t key = <int64_t>symbol << 32 | state
+        cdef int64_t slot = (key * 0x9E3779B97F4A7C15ULL) >> (64 - PAIR_BITS)
+        if self.pair_keys[slot] != key:  # never 0, since no token is in state 0
+            self.pairs[slot], self.pair_keys[slot] = (token, self.state_tags[state]), key
+        return self.pairs[slot]
+
+    def label(self, cnp.ndarray states, cnp.ndarray symbols, cnp.ndarray bounds, list tokens):
+        """A list for each sentence: of (token, tag), or of tags alone if `tokens` is None."""
+        cdef const int32_t* state = <int32_t*>cnp.PyArray_DATA(states)
+        cdef const int32_t* symbol = <int32_t*>cnp.PyArray_DATA(symbols)
+        cdef const int64_t* bound = <int64_t*>cnp.PyArray_DATA(bounds)
+        cdef int64_t index, t
+        cdef list sentences = []
+        for index in range(cnp.PyArray_SIZE(bounds) - 1):
+            sentence = PyList_New(bound[index + 1] - bound[index])
+            for t in range(bound[index], bound[index + 1]):
+                item = self.state_tags[state[t]] if tokens is None else self.pair(tokens[t], symbol[t], state[t])
+                Py_INCREF(item)
+                PyList_SetItem(sentence, t - bound[index], item)
+            sentences.append(sentence)
+        return sentences

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from hmmc._core.text_tokens import flatten, label
+from hmmc._core.text_tokens import flatten
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
 from hmmc.text._checks import check_integer, check_number
@@ -190,10 +190,11 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
     def _decode(self, paired: bool, sentences: list[Any], first: int, stopped: bytearray) -> list[Any]:
         model = self._fitted_model()
         tokens, bounds = flatten(sentences, first)
-        states, impossible = best_states(model.chain, model.lattice(tokens, bounds), self._beam(), stopped)
+        lattice = model.lattice(tokens, bounds)
+        states, impossible = best_states(model.chain, lattice, self._beam(), stopped)
         if impossible >= 0:
             raise _impossible(first + impossible)
-        return label(states, bounds, model.state_tags, tokens if paired else None)
+        return model.labeller.label(states, lattice.symbols, bounds, tokens if paired else None)
 
     def _smooth(self, sentences: list[Any], first: int, stopped: bytearray) -> list[np.ndarray]:
         model = self._fitted_model()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hmmc._core.text_guesser import Guesser
-from hmmc._core.text_tokens import look_up
+from hmmc._core.text_tokens import Labeller, look_up
 from hmmc.text._corpus_counts import Counts, fold_case, numbered
 from hmmc.text._ngrams import BOUNDARY, additive_chain, smoothed_chain
 from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
@@ -22,8 +22,8 @@ class TaggerModel:
     def __init__(self, counts: Counts, pseudocount: float) -> None:
         self.vocabulary = numbered(counts.words)
         self.tag_indices = counts.state_tags()
-        self.state_tags = [counts.tags[index] for index in self.tag_indices.tolist()]
-        self.n_tags, n_states = len(counts.tags), len(self.state_tags)
+        self.labeller = Labeller([counts.tags[index] for index in self.tag_indices.tolist()])
+        self.n_tags, n_states = len(counts.tags), len(self.tag_indices)
         self.guesser: Guesser | None = None
         if counts.word_states is None:
             self.chain = additive_chain(counts.ngrams, counts.ngram_counts, n_states, pseudocount)

@@ -3,8 +3,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+from hmmc._core.text_keys cimport prefetch
 
 
 cdef struct Move:
@@ -42,3 +41,12 @@ cdef inline Move follow(
                 return move
         log_backoff += contexts[context].log_backoff
         context = contexts[context].parent
+
+
+cdef inline void fetch_move(
+    const Context* contexts, const Move* moves, int32_t context, int32_t state
+) noexcept nogil:
+    """Start loading what `follow` will need, without waiting for it."""
+    while not contexts[context].signature >> (state & 63) & 1:
+        context = contexts[context].parent
+    prefetch(moves + contexts[context].first_slot + (state & contexts[context].slot_mask))

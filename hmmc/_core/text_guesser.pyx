@@ -18,7 +18,7 @@ from libc.string cimport memset
 
 from hmmc._core cimport text_features as spelling
 from hmmc._core.text_features cimport MAX_FEATURES, MAX_LETTERS, Keys, Letters, mix, mix_letters, note
-from hmmc._core.text_keys cimport KeyTable, add_key, find_key, resize_keys
+from hmmc._core.text_keys cimport KeyTable, add_key, fetch_key, find_key, resize_keys
 from hmmc._core.text_softmax cimport Rows, descend, predict
 from hmmc._core.vector cimport LANES
 
@@ -191,6 +191,8 @@ cdef class Guesser:
     cdef void blend(self, const Word* word, const double* other_counts, double* shares) noexcept:
         cdef int64_t[MAX_FEATURES] features
         cdef int k, size = 0
+        for k in range(word.keys.size):
+            fetch_key(&self.feature_numbers, word.keys.values[k])
         for k in range(word.keys.size):
             features[size] = find_key(&self.feature_numbers, word.keys.values[k])
             size += features[size] >= 0

@@ -3,6 +3,9 @@
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 
 cdef struct KeySlot:
     uint64_t key
@@ -14,8 +17,17 @@ cdef struct KeyTable:
     int64_t size
 
 
+cdef inline uint64_t scatter(uint64_t key, int bits) noexcept nogil:
+    return (key * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+
+
+cdef inline void fetch_key(const KeyTable* table, uint64_t key) noexcept nogil:
+    """Start loading the key's slot, without waiting for it."""
+    prefetch(table.slots + scatter(key, table.bits))
+
+
 cdef inline KeySlot* slot_of(const KeyTable* table, uint64_t key) noexcept nogil:
-    cdef uint64_t index = (key * 0x9E3779B97F4A7C15ULL) >> (64 - table.bits)
+    cdef uint64_t index = scatter(key, table.bits)
     while table.slots[index].count and table.slots[index].key != key:
         index = (index + 1) & ((1ULL << table.bits) - 1)
     return &table.slots[index]

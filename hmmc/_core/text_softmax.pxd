@@ -4,6 +4,7 @@
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
+from hmmc._core.text_keys cimport prefetch
 from hmmc._core.vector cimport LANES, hmax, hsum, load, splat, store, vec, vexp, vmax
 
 
@@ -19,6 +20,9 @@ cdef inline void predict(
     """P(tag | features), raised to the power `sharpness`. `probs` has room for whole vectors."""
     cdef int64_t index, k, n_vectors = (n_tags + LANES - 1) // LANES
     cdef vec top = splat(-INFINITY), total = splat(0)
+    for index in range(n_features):
+        prefetch(weights.tags + weights.starts[features[index]])
+        prefetch(weights.values + weights.starts[features[index]])
     for k in range(n_vectors * LANES):
         probs[k] = 0 if k < n_tags else -INFINITY
     for index in range(n_features):

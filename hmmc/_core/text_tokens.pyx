@@ -8,11 +8,16 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New, PyList_SetItem
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int32_t, int64_t
+from cpython.unicode cimport PyUnicode_Compare
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free
+
+from hmmc._core.text_keys cimport KeyTable, add_key, fetch_key, find_key, prefetch, resize_keys, scatter
 
 cnp.import_array()
 
 cdef enum:
+    BLOCK = 64
     PAIR_BITS = 15
 
 
@@ -59,20 +64,55 @@ def number_pairs(list pairs):
     return list(words), list(tags), numbers.base, bad
 
 
-def look_up(list tokens, dict vocabulary):
-    """Each token's number, and the distinct unknown words, of which the k-th has the number ~k."""
-    cdef cnp.npy_intp index, size = len(tokens)
-    cdef cnp.ndarray symbols = cnp.PyArray_EMPTY(1, &size, cnp.NPY_INT32, 0)
-    cdef int32_t* symbol = <int32_t*>cnp.PyArray_DATA(symbols)
-    cdef dict unknown = {}
-    cdef PyObject* found
-    for index in range(size):
-        token = tokens[index]
-        if type(token) is not str and not isinstance(token, str):
-            raise TypeError(f"a token must be a string, not {repr(token)[:60]}")
-        found = PyDict_GetItemWithError(vocabulary, token)
-        symbol[index] = <int32_t><object>found if found else ~number_of(unknown, token)
-    return symbols, list(unknown)
+cdef class Vocabulary:
+    """Finds words as a dict would, but a block at a time, so that their waits on memory overlap."""
+
+    cdef KeyTable numbers  # by hash; a word whose hash is taken has the next free one
+    cdef cnp.ndarray words
+
+    def __cinit__(self, list words):
+        cdef uint64_t key
+        self.words = np.fromiter(words, object)
+        resize_keys(&self.numbers, len(words).bit_length() + 1)
+        for word in words:
+            key = <Py_ssize_t>hash(word)
+            while find_key(&self.numbers, key) >= 0:
+                key += 1
+            add_key(&self.numbers, key)
+
+    def __dealloc__(self):
+        free(self.numbers.slots)
+
+    def look_up(self, list tokens):
+        """Each token's number, and the distinct unknown words, of which the k-th has the number ~k."""
+        cdef cnp.npy_intp t, block, first, end, size = len(tokens)
+        cdef cnp.ndarray symbols = cnp.PyArray_EMPTY(1, &size, cnp.NPY_INT32, 0)
+        cdef int32_t* symbol = <int32_t*>cnp.PyArray_DATA(symbols)
+        cdef PyObject** words = <PyObject**>cnp.PyArray_DATA(self.words)
+        cdef uint64_t[BLOCK] keys
+        cdef dict unknown = {}
+        for block in range((size + BLOCK - 1) // BLOCK):
+            first, end = block * BLOCK, min(block * BLOCK + BLOCK, size)
+            for t in range(first, end):
+                token = tokens[t]
+                if not isinstance(token, str):
+                    raise TypeError(f"a token must be a string, not {repr(token)[:60]}")
+                keys[t - first] = <Py_ssize_t>hash(token)
+                fetch_key(&self.numbers, keys[t - first])
+            for t in range(first, end):
+                symbol[t] = find_key(&self.numbers, keys[t - first])
+                prefetch(words + max(symbol[t], 0))
+            for t in range(first, end):
+                prefetch(words[max(symbol[t], 0)])
+                prefetch(<char*>words[max(symbol[t], 0)] + 56)  # its characters follow its header
+            for t in range(first, end):
+                token = tokens[t]
+                while symbol[t] >= 0 and PyUnicode_Compare(token, <object>words[symbol[t]]):
+                    keys[t - first] += 1
+                    symbol[t] = find_key(&self.numbers, keys[t - first])
+                if symbol[t] < 0:
+                    symbol[t] = ~number_of(unknown, token)
+        return symbols, list(unknown)
 
 
 cdef class Labeller:
@@ -92,7 +132,7 @@ cdef class Labeller:
         if symbol < 0 or type(token) is not str:
             return token, self.state_tags[state]
         cdef int64_t key = <int64_t>symbol << 32 | state
-        cdef int64_t slot = (key * 0x9E3779B97F4A7C15ULL) >> (64 - PAIR_BITS)
+        cdef int64_t slot = scatter(key, PAIR_BITS)
         if self.pair_keys[slot] != key:  # never 0, since no token is in state 0
             self.pairs[slot], self.pair_keys[slot] = (token, self.state_tags[state]), key
         return self.pairs[slot]

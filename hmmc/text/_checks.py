@@ -1,6 +1,7 @@
 """Checks of the settings that the text models share."""
 
 import math
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,3 +17,12 @@ def check_number(name: str, value: Any, below: float) -> float:
     if not isinstance(value, float | Real) or not 0 <= float(value) < below:
         raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r}")
     return float(value)
+
+
+def check_texts(name: str, texts: Any) -> list[str]:
+    """One string or many, as a list."""
+    listed = [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else list(texts)
+    for text in listed:
+        if not isinstance(text, str):
+            raise TypeError(f"{name} must be a string or a list of strings, but holds {text!r:.60}")
+    return listed

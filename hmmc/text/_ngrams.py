@@ -1,6 +1,6 @@
 """Counting n-grams of states, and smoothing the counts into a chain that the decoder can follow.
 
-State 0 is the boundary: it pads the start of a sequence, and can end one.
+State 0 is the boundary: it pads the start of a sequence, and ends it.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from hmmc._core.ngram_chain import pack
 from hmmc._core.ngram_keys import Numbering
 
 BOUNDARY = 0
-NO_END = -1
 MAX_ORDER = 10
 
 
@@ -22,7 +21,6 @@ class Chain(NamedTuple):
     contexts: np.ndarray
     moves: np.ndarray
     start_context: int
-    end_state: int
 
 
 def count_ngrams(
@@ -56,7 +54,7 @@ def check_ngrams(ngrams: np.ndarray, counts: np.ndarray, n_states: int) -> None:
 
 
 def additive_chain(bigrams: np.ndarray, counts: np.ndarray, n_states: int, pseudocount: float) -> Chain:
-    """The first-order chain with an end, whose every move has `pseudocount` added to its count."""
+    """The first-order chain whose every move has `pseudocount` added to its count."""
     sources, states = bigrams.T.astype(np.int64)
     every_state = np.arange(n_states)
     totals = additive_totals(bigrams, counts, n_states, pseudocount)
@@ -66,7 +64,7 @@ def additive_chain(bigrams: np.ndarray, counts: np.ndarray, n_states: int, pseud
     sources, states = np.r_[0 * every_state, sources + 1], np.r_[every_state, states]
     parents = np.zeros(n_states + 1, np.int64)
     packed = pack(n_states, parents, log_backoffs, sources, states, states + 1, log_probs)
-    return Chain(*packed, start_context=BOUNDARY + 1, end_state=BOUNDARY)
+    return Chain(*packed, start_context=BOUNDARY + 1)
 
 
 def additive_totals(bigrams: np.ndarray, counts: np.ndarray, n_states: int, pseudocount: float) -> np.ndarray:
@@ -80,7 +78,7 @@ def smoothed_chain(
     counts: np.ndarray,
     n_states: int,
     smoothing: Sequence[tuple[float, float]],
-    end_state: int,
+    start_depth: int,
     classes: np.ndarray | None = None,
 ) -> Chain:
     """Interpolate each context with a shorter one, by power-law discounting (a Pitman-Yor estimate).
@@ -89,6 +87,7 @@ def smoothed_chain(
     A move seen c times is counted c ** discount times in the parent context, and gives up `discount`
     times that. What is given up, plus `strength`, is spread as the parent would spread it.
     With `classes`, a context forgets its oldest state in two steps: first all but its class.
+    A sequence starts in the context of `start_depth` boundaries.
     """
 
     def symbols_of(states: np.ndarray) -> list[np.ndarray]:
@@ -123,8 +122,8 @@ def smoothed_chain(
         moves.append((sources, states, targets, np.log(probs)))
 
     packed = pack(n_states, tree.parents, np.log(backoffs), *map(np.concatenate, zip(*moves, strict=True)))
-    start = tree.find([np.array([BOUNDARY])] * (len(levels) - 1))
-    return Chain(*packed, int(start[0]), end_state)
+    start = tree.find([np.array([BOUNDARY])] * start_depth)
+    return Chain(*packed, int(start[0]))
 
 
 class _ContextTree:

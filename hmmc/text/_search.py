@@ -1,4 +1,4 @@
-"""The Python side of the n-gram decoder: candidate tables, posteriors, and batches on threads."""
+"""The Python side of the n-gram decoder: candidate tables, and batches on threads."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -8,9 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from hmmc._core.ngram_search import Search
 from hmmc._threads import share, thread_count
-from hmmc.text._ngrams import Chain
 
 BATCH_STEPS = 8192  # about two milliseconds of work, in arrays that stay in the cache
 
@@ -37,21 +35,6 @@ def candidate_table(weights: csr_array) -> SparseRows:
     starts, states, values = sparse_rows(weights)
     order = np.lexsort((-values, np.repeat(np.arange(len(starts) - 1), np.diff(starts))))
     return starts, states[order], np.log(values[order])
-
-
-def best_states(model: Chain, lattice: Lattice, beam: float, stopped: bytearray) -> tuple[np.ndarray, int]:
-    """The Viterbi paths, end to end, and the index of the first impossible sequence or else -1."""
-    symbols, bounds, table, extra_table = lattice
-    return Search(model, table, extra_table, beam, stopped).decode(symbols, bounds)
-
-
-def state_posteriors(
-    model: Chain, lattice: Lattice, beam: float, stopped: bytearray
-) -> tuple[SparseRows, np.ndarray]:
-    """A row of posteriors for each step, and the log of each sequence's total weight."""
-    symbols, bounds, table, extra_table = lattice
-    search = Search(model, table, extra_table, beam, stopped)
-    return search.smooth(symbols, bounds)
 
 
 def in_batches(

@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from hmmc._core.ngram_posterior import state_posteriors
+from hmmc._core.ngram_viterbi import best_states
 from hmmc._core.text_tokens import flatten
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
@@ -19,7 +21,7 @@ from hmmc.text._corpus_counts import Counts, as_sentences, count_corpus, read_co
 from hmmc.text._evaluation import Evaluation
 from hmmc.text._ngrams import BOUNDARY, MAX_ORDER, additive_totals
 from hmmc.text._nltk import NltkTagger
-from hmmc.text._search import best_states, in_batches, state_posteriors
+from hmmc.text._search import in_batches
 from hmmc.text._tagger_model import TaggerModel
 
 Sentences = Iterable[Iterable[Any]]
@@ -149,7 +151,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         given = np.fromiter(chain.from_iterable(self.predict(sentences)), object)
         right = np.fromiter(tags, object)[token_tags]
         wrong = given != right
-        unknown = np.array([word not in vocabulary for word in words])[token_words]
+        unknown = vocabulary.look_up(words)[0][token_words] < 0
         return Evaluation(
             n_correct=int((~wrong).sum()),
             n_words=len(tokens),

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hmmc._core.text_guesser import Guesser
-from hmmc._core.text_tokens import Labeller, look_up
+from hmmc._core.text_tokens import Labeller, Vocabulary
 from hmmc.text._corpus_counts import Counts, fold_case, numbered
-from hmmc.text._ngrams import BOUNDARY, additive_chain, smoothed_chain
+from hmmc.text._ngrams import additive_chain, smoothed_chain
 from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
 
 # Chosen on development splits of English, Finnish and Twitter corpora.
@@ -20,7 +20,7 @@ LEARNING_RATE = 0.8
 
 class TaggerModel:
     def __init__(self, counts: Counts, pseudocount: float) -> None:
-        self.vocabulary = numbered(counts.words)
+        self.vocabulary = Vocabulary(counts.words)
         self.tag_indices = counts.state_tags()
         self.labeller = Labeller([counts.tags[index] for index in self.tag_indices.tolist()])
         self.n_tags, n_states = len(counts.tags), len(self.tag_indices)
@@ -31,14 +31,14 @@ class TaggerModel:
             self.table = starts, tags + 1, log_weights
             self.any_tag = np.array([0, self.n_tags]), np.arange(1, n_states, dtype=np.int32), np.zeros(self.n_tags)
         else:
-            classes = self.tag_indices + 1
-            self.chain = smoothed_chain(counts.ngrams, counts.ngram_counts, n_states, SMOOTHING, BOUNDARY, classes)
+            classes, depth = self.tag_indices + 1, 2 * (counts.ngrams.shape[1] - 1)
+            self.chain = smoothed_chain(counts.ngrams, counts.ngram_counts, n_states, SMOOTHING, depth, classes)
             self.guesser = _guesser(counts, counts.word_states, n_states)
             _learn_spelling(self.guesser, counts)
             self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
 
     def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
-        symbols, unknown = look_up(tokens, self.vocabulary)
+        symbols, unknown = self.vocabulary.look_up(tokens)
         if not unknown:
             return Lattice(symbols, bounds, self.table, self.table)
         if self.guesser is None:

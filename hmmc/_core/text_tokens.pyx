@@ -52,7 +52,7 @@ def number_pairs(list pairs):
         pair = pairs[index]
         try:
             word, tag = pair
-            if isinstance(word, str) and tag is not None and not isinstance(pair, (str, dict, set)):
+            if isinstance(word, str) and tag is not None and tag == tag and not isinstance(pair, (str, dict, set)):
                 numbers[0, index], numbers[1, index] = number_of(words, word), number_of(tags, tag)
                 if index % 65536 == 0:
                     PyErr_CheckSignals()

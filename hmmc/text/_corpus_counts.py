@@ -52,7 +52,9 @@ class Counts(NamedTuple):
         if not (
             isinstance(matrix, csr_array)
             and all(isinstance(word, str) for word in self.words)
-            and matrix.shape == (len(set(self.words)), len(set(self.tags))) == (len(self.words), len(self.tags))
+            and matrix.shape
+            == (len(set(self.words)), len(set(self.tags)))
+            == (len(self.words), len(self.tags))
             and 0 < len(self.tags) <= MAX_TAGS
             and matrix.dtype.kind == "i"
             and matrix.has_canonical_format
@@ -62,6 +64,8 @@ class Counts(NamedTuple):
         ):
             raise ValueError("the tagger's counts of words are invalid")
         check_ngrams(self.ngrams, self.ngram_counts, len(self.state_tags()))
+        if self.word_states is None and self.ngrams.shape[1] != 2:
+            raise ValueError("a plain tagger must be of the first order")
 
 
 def numbered(items: Iterable[Any]) -> dict[Any, int]:
@@ -74,7 +78,9 @@ def read_corpus(sentences: Iterable[Any], tag_lists: Iterable[Any] | None = None
     if tag_lists is not None:
         token_tags, tag_bounds = flatten(as_sentences(tag_lists))
         if len(bounds) != len(tag_bounds):
-            raise ValueError(f"there are {len(bounds) - 1} sentences, but {len(tag_bounds) - 1} lists of tags")
+            raise ValueError(
+                f"there are {len(bounds) - 1} sentences, but {len(tag_bounds) - 1} lists of tags"
+            )
         if (differing := np.flatnonzero(bounds != tag_bounds)).size:
             raise ValueError(f"sentence {differing[0] - 1} and its list of tags differ in length")
         pairs = list(zip(pairs, token_tags, strict=True))
@@ -93,7 +99,9 @@ def read_corpus(sentences: Iterable[Any], tag_lists: Iterable[Any] | None = None
 
 def as_sentences(sentences: Iterable[Any]) -> list[Any]:
     if isinstance(sentences, str | bytes):
-        raise TypeError("expected a list of sentences, not a string: split it into tokens, or use read_tagged")
+        raise TypeError(
+            "expected a list of sentences, not a string: split it into tokens, or use read_tagged"
+        )
     return list(iter(sentences))  # asking a lazy corpus for its length would read it twice
 
 
@@ -101,7 +109,9 @@ def count_corpus(corpus: Corpus, order: int, n_common_words: int | None) -> Coun
     """Count a corpus. With `n_common_words` None, the states are just the tags."""
     words, tags, token_words, token_tags, bounds = corpus
     if len(tags) > MAX_TAGS:
-        raise ValueError(f"there are {len(tags)} tags, and the limit is {MAX_TAGS}: are words and tags swapped?")
+        raise ValueError(
+            f"there are {len(tags)} tags, and the limit is {MAX_TAGS}: are words and tags swapped?"
+        )
     token_pairs, firsts = Numbering().add(token_words.astype(np.int64) * len(tags) + token_tags)
     pair_words, pair_tags, pair_counts = token_words[firsts], token_tags[firsts], np.bincount(token_pairs)
     word_counts = csr_array((pair_counts, (pair_words, pair_tags)), shape=(len(words), len(tags)))

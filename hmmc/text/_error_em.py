@@ -62,11 +62,14 @@ def _refine(model, pieces, errors, n_iter, n_jobs):
         key = linear_sum_assignment(counts + 0.1 * np.eye(size), maximize=True)[1]
         if VB:
             from scipy.special import digamma
-            counts = np.exp(digamma(counts + VB))* (counts>0)
+
+            counts = np.exp(digamma(counts + VB)) * (counts > 0)
         counts += PRIOR_COUNT * _around(key, PRIOR_SLIPS)
         errors = counts / counts.sum(axis=1, keepdims=True)
         if log_likelihood < best + TOLERANCE * n_steps:
             break
         best = log_likelihood
     return log_likelihood, errors
-VB=0
+
+
+VB = 0

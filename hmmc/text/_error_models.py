@@ -1,9 +1,10 @@
 """P(typed letter | intended letter), from aligned texts or from a keyboard's layout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from hmmc.text._letter_model import LetterModel
 from hmmc.text._letters import SPACE, LetterCode, letter_of
 
 Keyboard = str | Sequence[str] | Mapping[str, str]
@@ -14,6 +15,7 @@ LAYOUTS = {
     "azerty": ("azertyuiop", "qsdfghjklmù", "wxcvbn"),
     "dvorak": ("',.pyfgcrl", "aoeuidhtns", ";qjkxbmwvz"),
 }
+MIN_ON_KEYBOARD = 0.1  # with less of the text on it, a keyboard is for another script
 # Each row sits a little to the right of the one above.
 ADJACENT = ((0, -1), (0, 1), (-1, 0), (-1, 1), (1, -1), (1, 0))
 
@@ -31,8 +33,14 @@ def counted_errors(code: LetterCode, clean: str, typed: str) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def keyboard_errors(alphabet: str, neighbours: dict[str, str], error_rate: float) -> np.ndarray:
+def keyboard_errors(model: LetterModel, neighbours: dict[str, str], error_rate: float) -> np.ndarray:
     """Each letter slips with probability `error_rate`, to any of its neighbours alike."""
+    alphabet = model.code.alphabet
+    on_keyboard = sum(model.letter_counts[alphabet.index(letter)] for letter in neighbours)
+    if on_keyboard < MIN_ON_KEYBOARD * model.letter_counts[1:].sum():
+        raise ValueError(
+            "most of the clean text's letters are not on the keyboard: pass its layout as keyboard="
+        )
     probabilities = np.eye(len(alphabet))
     for letter, others in neighbours.items():
         row = probabilities[alphabet.index(letter)]
@@ -46,8 +54,12 @@ def neighbouring_letters(keyboard: Keyboard) -> dict[str, str]:
     layout = LAYOUTS.get(keyboard.lower()) if isinstance(keyboard, str) else keyboard
     if isinstance(layout, Sequence) and all(isinstance(row, str) for row in layout):
         keys = {(row, column): key for row, line in enumerate(layout) for column, key in enumerate(line)}
-        pairs = [(key, keys.get((r + down, c + right), " ")) for (r, c), key in keys.items() for down, right in ADJACENT]
-    elif isinstance(layout, Mapping):
+        pairs = [
+            (key, keys.get((r + down, c + right), " "))
+            for (r, c), key in keys.items()
+            for down, right in ADJACENT
+        ]
+    elif isinstance(layout, Mapping) and all(isinstance(others, Iterable) for others in layout.values()):
         pairs = [(key, other) for key, others in layout.items() for other in others]
     else:
         pairs = []

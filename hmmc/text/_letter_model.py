@@ -15,11 +15,13 @@ MAX_STAND_INS = 30
 def count_letters(code: LetterCode, texts: list[str], order: int) -> tuple[np.ndarray, np.ndarray]:
     """The runs of `order` + 1 letters that hold no unknown character, and their counts."""
     symbols, bounds, _ = code.steps(texts, spaces_can_be_typos=False)
-    ngrams, counts = count_ngrams(np.where(symbols == code.gap, SPACE, symbols), bounds, order, code.silent)
-    known = (ngrams != code.unknown).all(axis=1)
-    if not ngrams[known].any():
-        raise ValueError("the clean text has no words of letters to learn from")
-    return ngrams[known], counts[known]
+    if len(symbols):
+        states = np.where(symbols == code.gap, SPACE, symbols)
+        ngrams, counts = count_ngrams(states, bounds, order, code.unknown + 1)
+        known = (ngrams != code.unknown).all(axis=1)
+        if known.any():
+            return ngrams[known], counts[known]
+    raise ValueError("the clean text has no words of letters to learn from")
 
 
 class LetterModel:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hmmc._core.ngram_chain import pack
 from hmmc._core.ngram_keys import Numbering
@@ -53,24 +54,23 @@ def check_ngrams(ngrams: np.ndarray, counts: np.ndarray, n_states: int) -> None:
         raise ValueError("the model's n-gram counts are invalid")
 
 
-def additive_chain(bigrams: np.ndarray, counts: np.ndarray, n_states: int, pseudocount: float) -> Chain:
-    """The first-order chain whose every move has `pseudocount` added to its count."""
-    sources, states = bigrams.T.astype(np.int64)
-    every_state = np.arange(n_states)
-    totals = additive_totals(bigrams, counts, n_states, pseudocount)
-    with np.errstate(divide="ignore"):
-        log_backoffs = np.log(np.r_[1, pseudocount / totals])
-    log_probs = np.r_[np.zeros(n_states), np.log((counts + pseudocount) / totals[sources])]
-    sources, states = np.r_[0 * every_state, sources + 1], np.r_[every_state, states]
-    parents = np.zeros(n_states + 1, np.int64)
-    packed = pack(n_states, parents, log_backoffs, sources, states, states + 1, log_probs)
-    return Chain(*packed, start_context=BOUNDARY + 1)
+def additive_chain(bigrams: csr_array, pseudocount: float) -> Chain:
+    """The first-order chain whose every move has `pseudocount` added to its count.
 
-
-def additive_totals(bigrams: np.ndarray, counts: np.ndarray, n_states: int, pseudocount: float) -> np.ndarray:
-    totals = np.bincount(bigrams[:, 0], counts, n_states) + pseudocount * n_states
+    Context 0 gives every state the weight 1, and context 1 + s, which follows state s, backs off to it.
+    """
+    n_states, seen = bigrams.shape[0], bigrams.tocoo()
+    totals = bigrams.sum(axis=1) + pseudocount * n_states
     totals[BOUNDARY] -= pseudocount  # no sequence is empty
-    return totals
+    if not totals.all():
+        raise ValueError("the model's n-gram counts are invalid")
+    with np.errstate(divide="ignore"):
+        log_backoffs = np.log(np.append(1, pseudocount / totals))
+    log_probs = np.append(np.zeros(n_states), np.log((seen.data + pseudocount) / totals[seen.row]))
+    sources = np.append(np.zeros(n_states, np.int64), seen.row + 1)
+    states = np.append(np.arange(n_states), seen.col)
+    parents = np.zeros(n_states + 1, np.int64)
+    return Chain(*pack(n_states, parents, log_backoffs, sources, states, states + 1, log_probs), BOUNDARY + 1)
 
 
 def smoothed_chain(

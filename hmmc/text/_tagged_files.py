@@ -17,6 +17,7 @@ from hmmc._storage import FilePath
 MAX_LINE = 50_000_000
 BLANKS = " \t\r\n"  # other white space, such as a no-break space, can be a word
 CONLLU_COLUMNS = {"upos": 3, "xpos": 4}
+SUFFIXES = {".conllu": "conllu", ".json": "jsonl", ".jsonl": "jsonl"}
 NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a multiword range, or an empty node
 JSON_START = re.compile(r'\[ *([\["][^\t]*|\])$')
 
@@ -36,7 +37,7 @@ def read_tagged(
     ----------
     path : str or path-like
     format : {"conllu", "conll", "jsonl"}, optional
-        By default it is told from the first lines.
+        By default it is told from the file's name, or else from its first lines.
 
         - ``"conllu"``: CoNLL-U. Comments, multiword ranges and empty nodes are passed over.
         - ``"conll"``: a word and its tag on each line, with a blank line between sentences.
@@ -65,7 +66,7 @@ def read_tagged(
         with io.TextIOWrapper(binary, encoding) as file:
             lines = _Lines(file)
             try:
-                sentences = _parse(lines, format, tags.lower())
+                sentences = _parse(lines, format or _format_in_name(path), tags.lower())
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError):  # it comes from a block that was read ahead
                     lines.number += error.object.count(b"\n", 0, error.start)
@@ -102,6 +103,10 @@ class _Lines:
             self.number += 1
             yield line
         yield from self
+
+
+def _format_in_name(path: str) -> str | None:
+    return SUFFIXES.get(os.path.splitext(path.lower().removesuffix(".gz"))[1])
 
 
 def _parse(lines: _Lines, format: str | None, tags: str) -> list[Sentence]:

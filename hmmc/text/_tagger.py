@@ -19,10 +19,10 @@ from hmmc._threads import check_n_jobs
 from hmmc.text._checks import check_integer, check_number
 from hmmc.text._corpus_counts import Counts, as_sentences, count_corpus, read_corpus
 from hmmc.text._evaluation import Evaluation
-from hmmc.text._ngrams import BOUNDARY, MAX_ORDER, additive_totals
+from hmmc.text._ngrams import BOUNDARY, MAX_ORDER
 from hmmc.text._nltk import NltkTagger
 from hmmc.text._search import in_batches
-from hmmc.text._tagger_model import TaggerModel
+from hmmc.text._tagger_model import PlainModel, TaggerModel, tagger_model
 
 Sentences = Iterable[Iterable[Any]]
 
@@ -107,7 +107,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         check_n_jobs(self.n_jobs)
         corpus = read_corpus(X, y)
         counts = count_corpus(corpus, 1, None) if self.plain else count_corpus(corpus, order, n_common_words)
-        self._model, self.pseudocount_ = TaggerModel(counts, pseudocount), pseudocount
+        self._model, self.pseudocount_ = tagger_model(counts, pseudocount), pseudocount
         vars(self).update({f"{name}_": value for name, value in counts._asdict().items()})
         return self
 
@@ -172,22 +172,15 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
 
     def emission_probability(self, word: str, tag: Hashable) -> float:
         """P(word | tag) in a plain model; 0 for an unknown word."""
-        counts, column = self._plain_counts().word_counts, self._tag_index(tag)
-        row = self._model.vocabulary.get(word)
-        return 0.0 if row is None else float(counts[row, column] / self._model.tag_totals[column])
+        model, column = self._plain_model(), self._tag_index(tag)
+        row = model.vocabulary.look_up([word])[0][0]
+        return float(model.emissions[row, column]) if row >= 0 else 0.0
 
     def transition_probability(self, previous: Hashable, tag: Hashable) -> float:
         """P(tag | previous tag) in a plain model. None stands for the start, or for the end."""
-        self._plain_counts()
+        model = self._plain_model()
         source, target = (BOUNDARY if name is None else 1 + self._tag_index(name) for name in (previous, tag))
-        return float(self._transition_rows([source])[0, target])
-
-    def _transition_rows(self, sources: Any) -> np.ndarray:
-        counts, n_states = self._plain_counts(), len(self.tags_) + 1
-        matrix = csr_array((counts.ngram_counts, counts.ngrams.T), shape=(n_states, n_states))
-        rows = matrix[sources].toarray() + self.pseudocount_
-        rows[np.equal(sources, BOUNDARY), BOUNDARY] = 0
-        return rows / rows.sum(axis=1, keepdims=True)
+        return float(model.transitions[source, target])
 
     def _decode(self, paired: bool, sentences: list[Any], first: int, stopped: bytearray) -> list[Any]:
         model = self._fitted_model()
@@ -201,14 +194,16 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
     def _smooth(self, sentences: list[Any], first: int, stopped: bytearray) -> list[np.ndarray]:
         model = self._fitted_model()
         tokens, bounds = flatten(sentences, first)
-        posteriors, totals = state_posteriors(model.chain, model.lattice(tokens, bounds), self._beam(), stopped)
+        posteriors, totals = state_posteriors(
+            model.chain, model.lattice(tokens, bounds), self._beam(), stopped
+        )
         if np.isneginf(totals).any():
             raise _impossible(first + int(totals.argmin()))
         rows = model.tag_posteriors(posteriors)
         return [rows[start:end] for start, end in pairwise(bounds.tolist())]
 
     def _beam(self) -> float:
-        return 0.0 if self._model.guesser is None else check_number("beam", self.beam, 1)
+        return 0.0 if isinstance(self._model, PlainModel) else check_number("beam", self.beam, 1)
 
     def _fitted_model(self) -> TaggerModel:
         if not hasattr(self, "_model"):
@@ -218,10 +213,11 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
     def _counts(self) -> Counts:
         return Counts(*(getattr(self, f"{name}_") for name in Counts._fields))
 
-    def _plain_counts(self) -> Counts:
-        if self._fitted_model().guesser is not None:
+    def _plain_model(self) -> PlainModel:
+        model = self._fitted_model()
+        if not isinstance(model, PlainModel):
             raise ValueError("only the textbook model has one state for each tag: fit Tagger(plain=True)")
-        return self._counts()
+        return model
 
     def _tag_index(self, tag: Hashable) -> int:
         if tag not in self.tags_:
@@ -231,7 +227,9 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
     def _check_loaded(self) -> None:
         if any(name.endswith("_") for name in vars(self)):
             self._counts().check()
-            self._model = TaggerModel(self._counts(), check_number("pseudocount", self.pseudocount_, math.inf))
+            self._model = tagger_model(
+                self._counts(), check_number("pseudocount", self.pseudocount_, math.inf)
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_model"}
@@ -242,4 +240,6 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
 
 
 def _impossible(index: int) -> ValueError:
-    return ValueError(f"every tagging of sentence {index} has probability zero: fit with a pseudocount above 0")
+    return ValueError(
+        f"every tagging of sentence {index} has probability zero: fit with a pseudocount above 0"
+    )

@@ -1,5 +1,7 @@
 """A tagger's probabilities, made from its counts and laid out for the decoder."""
 
+from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy.sparse import csr_array
 from hmmc._core.text_guesser import Guesser
 from hmmc._core.text_tokens import Labeller, Vocabulary
 from hmmc.text._corpus_counts import Counts, fold_case, numbered
-from hmmc.text._ngrams import additive_chain, smoothed_chain
+from hmmc.text._ngrams import BOUNDARY, Chain, additive_chain, smoothed_chain
 from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
 
 # Chosen on development splits of English, Finnish and Twitter corpora.
@@ -18,32 +20,19 @@ N_EPOCHS = 4
 LEARNING_RATE = 0.8
 
 
-class TaggerModel:
-    def __init__(self, counts: Counts, pseudocount: float) -> None:
+class TaggerModel(ABC):
+    chain: Chain
+    table: SparseRows  # the candidates of the known words
+
+    def __init__(self, counts: Counts) -> None:
         self.vocabulary = Vocabulary(counts.words)
         self.tag_indices = counts.state_tags()
         self.labeller = Labeller([counts.tags[index] for index in self.tag_indices.tolist()])
-        self.n_tags, n_states = len(counts.tags), len(self.tag_indices)
-        self.guesser: Guesser | None = None
-        if counts.word_states is None:
-            self.chain = additive_chain(counts.ngrams, counts.ngram_counts, n_states, pseudocount)
-            starts, tags, log_weights = candidate_table(emission_probabilities(counts.word_counts))
-            self.table = starts, tags + 1, log_weights
-            self.any_tag = np.array([0, self.n_tags]), np.arange(1, n_states, dtype=np.int32), np.zeros(self.n_tags)
-        else:
-            classes, depth = self.tag_indices + 1, 2 * (counts.ngrams.shape[1] - 1)
-            self.chain = smoothed_chain(counts.ngrams, counts.ngram_counts, n_states, SMOOTHING, depth, classes)
-            self.guesser = _guesser(counts, counts.word_states, n_states)
-            _learn_spelling(self.guesser, counts)
-            self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
+        self.n_tags, self.n_states = len(counts.tags), len(self.tag_indices)
 
+    @abstractmethod
     def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
-        symbols, unknown = self.vocabulary.look_up(tokens)
-        if not unknown:
-            return Lattice(symbols, bounds, self.table, self.table)
-        if self.guesser is None:
-            return Lattice(np.maximum(symbols, ~0), bounds, self.table, self.any_tag)
-        return Lattice(symbols, bounds, self.table, self.guesser.candidates(unknown))
+        """The tokens' candidate states."""
 
     def tag_posteriors(self, state_posteriors: SparseRows) -> np.ndarray:
         starts, states, posteriors = state_posteriors
@@ -52,9 +41,65 @@ class TaggerModel:
         return result
 
 
-def emission_probabilities(word_counts: csr_array) -> csr_array:
-    """P(word | tag) as relative frequencies, with a row for each word."""
-    return (word_counts / word_counts.sum(axis=0)).tocsr()
+class PlainModel(TaggerModel):
+    """The textbook's: a state for each tag, and relative frequencies."""
+
+    def __init__(self, counts: Counts, pseudocount: float) -> None:
+        super().__init__(counts)
+        self.bigrams = csr_array(
+            (counts.ngram_counts, tuple(counts.ngrams.T)), (self.n_states, self.n_states)
+        )
+        self.pseudocount = pseudocount
+        self.chain = additive_chain(self.bigrams, pseudocount)
+        self.emissions = _divided(
+            counts.word_counts, counts.word_counts.sum(axis=0)[counts.word_counts.indices]
+        )
+        starts, tags, log_weights = candidate_table(self.emissions)
+        self.table = starts, tags + 1, log_weights
+        self.any_tag = candidate_table(csr_array([[0] + [1] * self.n_tags]))
+
+    def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
+        symbols, _ = self.vocabulary.look_up(tokens)
+        return Lattice(np.maximum(symbols, ~0), bounds, self.table, self.any_tag)
+
+    @cached_property
+    def transitions(self) -> np.ndarray:
+        """P(state | previous state), the boundary included."""
+        weights = self.bigrams.toarray() + self.pseudocount
+        weights[BOUNDARY, BOUNDARY] = 0
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+class FullModel(TaggerModel):
+    """Smoothed n-grams of states that know case and common words, and evidence from spelling."""
+
+    def __init__(self, counts: Counts, word_states: list[tuple[str, Any]]) -> None:
+        super().__init__(counts)
+        classes, depth = self.tag_indices + 1, 2 * (counts.ngrams.shape[1] - 1)
+        self.chain = smoothed_chain(
+            counts.ngrams, counts.ngram_counts, self.n_states, SMOOTHING, depth, classes
+        )
+        self.guesser = _guesser(counts, word_states, self.n_states)
+        _learn_spelling(self.guesser, counts)
+        self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
+
+    def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
+        symbols, unknown = self.vocabulary.look_up(tokens)
+        return Lattice(
+            symbols, bounds, self.table, self.guesser.candidates(unknown) if unknown else self.table
+        )
+
+
+def tagger_model(counts: Counts, pseudocount: float) -> TaggerModel:
+    return (
+        PlainModel(counts, pseudocount)
+        if counts.word_states is None
+        else FullModel(counts, counts.word_states)
+    )
+
+
+def _divided(matrix: csr_array, divisors: np.ndarray) -> csr_array:
+    return csr_array((matrix.data / divisors, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _guesser(counts: Counts, word_states: list[tuple[str, Any]], n_states: int) -> Guesser:
@@ -81,7 +126,7 @@ def _learn_spelling(guesser: Guesser, counts: Counts) -> None:
     rare_counts = counts.word_counts[rare]
     words = [counts.words[index] for index in rare.tolist()]
     starts, features = guesser.number_features(words, sparse_rows(rare_counts))
-    shares = (rare_counts / totals[rare, None]).tocsr()
+    shares = _divided(rare_counts, np.repeat(totals[rare], np.diff(rare_counts.indptr)))
     seen_together = (csr_array((np.ones(len(features)), features, starts)).T @ shares).tocsr()
     random = np.random.RandomState(0)  # its stream is frozen, so a loaded tagger learns the same weights
     rows = np.concatenate([random.permutation(len(rare)) for _ in range(N_EPOCHS)]).astype(np.int64)

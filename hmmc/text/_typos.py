@@ -100,12 +100,14 @@ class TypoCorrector(Saveable, BaseEstimator):
         clean = check_texts("clean_text", clean_text)
         if typed_text is None:
             code = LetterCode(alphabet_of([*clean, *neighbours, *neighbours.values()]))
-            errors = keyboard_errors(code.alphabet, neighbours, error_rate)
         else:
             typed = _aligned(clean, check_texts("typed_text", typed_text))
             code = LetterCode(alphabet_of(clean + typed))
-            errors = counted_errors(code, "".join(clean), "".join(typed))
-        self._adopt(LetterModel(code.alphabet, *count_letters(code, clean, order)), errors)
+        model = LetterModel(code.alphabet, *count_letters(code, clean, order))
+        if typed_text is None:
+            self._adopt(model, keyboard_errors(model, neighbours, error_rate))
+        else:
+            self._adopt(model, counted_errors(code, "".join(clean), "".join(typed)))
         return self
 
     def fit_errors(self, typed_text: Texts) -> Self:
@@ -182,7 +184,9 @@ class TypoCorrector(Saveable, BaseEstimator):
     def _adopt(self, model: LetterModel, errors: np.ndarray) -> None:
         errors, size = np.array(errors, np.float64), len(model.code.alphabet)
         if errors.shape != (size, size) or not (errors >= 0).all() or not np.allclose(errors.sum(axis=1), 1):
-            raise ValueError(f"emissionprob_ must be {size} by {size}, with rows of probabilities that sum to 1")
+            raise ValueError(
+                f"emissionprob_ must be {size} by {size}, with rows of probabilities that sum to 1"
+            )
         errors.flags.writeable = False
         self._table, self._spaces_can_be_typos = model.table(errors), spaces_can_be_typos(errors)
         self._model, self._errors, self.emissionprob_ = model, errors, errors

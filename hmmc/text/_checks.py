@@ -14,7 +14,7 @@ def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> in
 
 
 def check_number(name: str, value: Any, below: float) -> float:
-    if not isinstance(value, float | Real) or not 0 <= float(value) < below:
+    if not isinstance(value, (float, Real)) or not 0 <= float(value) < below:
         raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r}")
     return float(value)
 

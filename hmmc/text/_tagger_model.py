@@ -1,6 +1,5 @@
 """A tagger's probabilities, made from its counts and laid out for the decoder."""
 
-from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +19,7 @@ N_EPOCHS = 4
 LEARNING_RATE = 0.8
 
 
-class TaggerModel(ABC):
+class TaggerModel:
     chain: Chain
     table: SparseRows  # the candidates of the known words
 
@@ -30,9 +29,9 @@ class TaggerModel(ABC):
         self.labeller = Labeller([counts.tags[index] for index in self.tag_indices.tolist()])
         self.n_tags, self.n_states = len(counts.tags), len(self.tag_indices)
 
-    @abstractmethod
     def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
         """The tokens' candidate states."""
+        raise NotImplementedError
 
     def tag_posteriors(self, state_posteriors: SparseRows) -> np.ndarray:
         starts, states, posteriors = state_posteriors
@@ -131,4 +130,15 @@ def _learn_spelling(guesser: Guesser, counts: Counts) -> None:
     random = np.random.RandomState(0)  # its stream is frozen, so a loaded tagger learns the same weights
     rows = np.concatenate([random.permutation(len(rare)) for _ in range(N_EPOCHS)]).astype(np.int64)
     rates = np.linspace(LEARNING_RATE, 0, len(rows), endpoint=False)
-    guesser.train(sparse_rows(0 * seen_together), starts, features, sparse_rows(shares), rows, rates)
+    guesser.train(_zero_weights(seen_together), starts, features, sparse_rows(shares), rows, rates)
+
+
+def _zero_weights(seen_together: csr_array) -> SparseRows:
+    """Weights for the tags that a feature was seen with, or for all if it is quicker to take all."""
+    n_tags, sizes = seen_together.shape[1], np.diff(seen_together.indptr).astype(np.int64)
+    full = sizes >= min(n_tags, 2 + n_tags // 4)
+    new_sizes = np.where(full, n_tags, sizes)
+    starts = np.append(0, np.cumsum(new_sizes))
+    tags = (np.arange(starts[-1]) - np.repeat(starts[:-1], new_sizes)).astype(np.int32)
+    tags[np.repeat(~full, new_sizes)] = seen_together.indices[np.repeat(~full, sizes)]
+    return starts, tags, np.zeros(len(tags))

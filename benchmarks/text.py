@@ -65,15 +65,12 @@ def tagging(data, name, repeats):
         return peer
 
     peer_fit, peer = fastest(train_tnt, min(repeats, 2))
-    peer_time, tagged = fastest(lambda: peer.tag_sents(sentences), min(repeats, 2))
+    peer_time, tagged = fastest(partial(peer.tag_sents, sentences), min(repeats, 2))
     peer_accuracy = nltk.accuracy(list(chain(*test)), list(chain(*tagged)))
-    del peer, tagged
     fit, tagger = fastest(lambda: Tagger().fit(train), min(repeats, 2))
     result = tagger.evaluation(test)
     print(f"{name}: {len(tagger.tags_)} tags, {n_tokens:,} tokens")
-    print(
-        f"  accuracy {result.accuracy:.2%}, on unknown words {result.unknown_accuracy:.1%}; TnT {peer_accuracy:.2%}"
-    )
+    print(f"  accuracy {result.accuracy:.2%}, unknown {result.unknown_accuracy:.1%}; TnT {peer_accuracy:.2%}")
     print(f"  plain model {Tagger(plain=True).fit(train).accuracy(test):.2%}")
     print(f"  fit {fit:.3f} s, {peer_fit / fit:.1f}x TnT; TnT tags {n_tokens / peer_time:,.0f} tokens/s")
     calls = {
@@ -131,7 +128,7 @@ def ciphers(data, repeats):
             rates.append(corrector.fit_errors(cipher).score(plain, cipher))
         seconds = (time.perf_counter() - start) / repeats
         print(
-            f"cipher of {len(plain):,}: mean {sum(rates) / repeats:.1%}, worst {min(rates):.1%}, {seconds:.2f} s"
+            f"{len(plain):,}: mean {sum(rates) / repeats:.1%}, worst {min(rates):.1%}, {seconds:.2f} s"
         )
 
 

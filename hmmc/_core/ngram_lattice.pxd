@@ -125,7 +125,8 @@ cdef inline int64_t advance(
     search.work += n_extensions
     if search.work > WORK_BETWEEN_SIGNALS:
         attend(search, n_extensions)
-    cdef Hypothesis* held = <Hypothesis*>reserve(&search.hypotheses, (first + n_extensions) * sizeof(Hypothesis))
+    reserve(&search.hypotheses, (first + n_extensions) * sizeof(Hypothesis))
+    cdef Hypothesis* held = <Hypothesis*>search.hypotheses.memory
     cdef Arc* arcs = <Arc*>reserve(kept_arcs, n_extensions * sizeof(Arc)) if kept_arcs else NULL
     cdef int64_t index, source, target = first - 1, n_arcs = 0
     cdef double score, weight, best = -INFINITY, floor = -INFINITY

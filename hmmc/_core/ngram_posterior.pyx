@@ -88,7 +88,9 @@ cdef int64_t add_paths(Search* search, Layer* layer, Candidates candidates, Buff
     return n_arcs
 
 
-cdef double forward(Search* search, Scratch* scratch, const int32_t* symbols, int64_t length) except? -1 nogil:
+cdef double forward(
+    Search* search, Scratch* scratch, const int32_t* symbols, int64_t length
+) except? -1 nogil:
     """The log of the total weight of the paths. Leaves the last layer's posteriors in `scratch.masses`."""
     cdef int64_t t, index
     cdef Layer* layers = <Layer*>reserve(&scratch.layers, (length + 1) * sizeof(Layer))

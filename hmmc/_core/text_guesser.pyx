@@ -15,6 +15,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
+from numpy cimport PyArray_DATA as data_of
 
 from hmmc._core cimport text_features as spelling
 from hmmc._core.text_features cimport MAX_FEATURES, MAX_LETTERS, Keys, Letters, mix, mix_letters, note
@@ -59,9 +60,7 @@ cdef Rows rows_of(tuple arrays):
     if arrays is None:
         return Rows(NULL, NULL, NULL)
     starts, tags, values = arrays
-    return Rows(
-        <int64_t*>cnp.PyArray_DATA(starts), <int32_t*>cnp.PyArray_DATA(tags), <double*>cnp.PyArray_DATA(values)
-    )
+    return Rows(<int64_t*>data_of(starts), <int32_t*>data_of(tags), <double*>data_of(values))
 
 
 cdef inline cnp.ndarray empty(cnp.npy_intp size, int dtype):
@@ -93,6 +92,7 @@ cdef class Guesser:
     def __cinit__(self, list forms, tuple form_counts, form_states, top_tags, state_counts, int n_tags):
         cdef Letters letters
         cdef int64_t index
+        cdef uint64_t key
         self.owners, self.form_counts, self.n_tags = [form_counts], rows_of(form_counts), n_tags
         self.form_states, self.top_tags, self.state_counts = form_states, top_tags, state_counts
         resize_keys(&self.form_numbers, 10)
@@ -101,7 +101,8 @@ cdef class Guesser:
         for index in range(len(forms)):
             spelling.read_letters(forms[index], &letters)
             if letters.size < MAX_LETTERS:
-                self.form_of_number[add_key(&self.form_numbers, mix_letters(0, &letters, 0, letters.size))] = index
+                key = mix_letters(0, &letters, 0, letters.size)
+                self.form_of_number[add_key(&self.form_numbers, key)] = index
 
     def __dealloc__(self):
         free(self.form_numbers.slots)
@@ -201,21 +202,21 @@ cdef class Guesser:
         for k in range(self.n_tags):
             shares[k] = scale * (other_counts[k] + SPELLING_COUNT * shares[k])
 
-    cdef int select(self, const Word* word, const double* shares, int room, int32_t* states, double* weights) noexcept:
+    cdef int select(
+        self, const Word* word, const double* shares, int room, int32_t* states, double* weights
+    ) noexcept:
         """Write the likeliest tags' states and log weights, heaviest first. Returns their number."""
         cdef int64_t k, first = self.form_counts.starts[word.form] if word.form >= 0 else 0
         cdef bint common = word.form >= 0 and self.form_states[first] > 0
         cdef int64_t n_choices = self.form_counts.starts[word.form + 1] - first if common else self.n_tags
         cdef double share, top = 0
-        cdef int size = 0
+        cdef int32_t state, size = 0
         for k in range(n_choices):
             share = shares[self.form_counts.tags[first + k] if common else k]
             if share >= min(MIN_SHARE * top, 1) and (size < room or share > weights[size - 1]):
                 top, size = max(top, share), min(size + 1, room)
-                insert(
-                    states, weights, size - 1,
-                    self.form_states[first + k] if common else 1 + word.capital * self.n_tags + k, share,
-                )
+                state = self.form_states[first + k] if common else 1 + word.capital * self.n_tags + k
+                insert(states, weights, size - 1, state, share)
         while weights[size - 1] < min(MIN_SHARE * top, 1):  # a tag that was seen always stays
             size -= 1
         for k in range(size):
@@ -229,7 +230,7 @@ cdef class Guesser:
         room = n_words * MAX_GUESSES + (counts.starts[n_words] if counts.starts else 0)
         table = empty(n_words + 1, cnp.NPY_INT64), empty(room, cnp.NPY_INT32), empty(room, cnp.NPY_DOUBLE)
         cdef cnp.ndarray scratch = empty(2 * self.n_tags + LANES, cnp.NPY_DOUBLE)
-        cdef double* other_counts = <double*>cnp.PyArray_DATA(scratch)
+        cdef double* other_counts = <double*>data_of(scratch)
         cdef double* shares = other_counts + self.n_tags
         cdef Rows out = rows_of(table)
         cdef int64_t* starts = <int64_t*>out.starts

@@ -52,7 +52,8 @@ def number_pairs(list pairs):
         pair = pairs[index]
         try:
             word, tag = pair
-            if isinstance(word, str) and tag is not None and tag == tag and not isinstance(pair, (str, dict, set)):
+            missing = tag is None or tag != tag
+            if isinstance(word, str) and not missing and not isinstance(pair, (str, dict, set)):
                 numbers[0, index], numbers[1, index] = number_of(words, word), number_of(tags, tag)
                 if index % 65536 == 0:
                     PyErr_CheckSignals()
@@ -147,7 +148,10 @@ cdef class Labeller:
         for index in range(cnp.PyArray_SIZE(bounds) - 1):
             sentence = PyList_New(bound[index + 1] - bound[index])
             for t in range(bound[index], bound[index + 1]):
-                item = self.state_tags[state[t]] if tokens is None else self.pair(tokens[t], symbol[t], state[t])
+                if tokens is None:
+                    item = self.state_tags[state[t]]
+                else:
+                    item = self.pair(tokens[t], symbol[t], state[t])
                 Py_INCREF(item)
                 PyList_SetItem(sentence, t - bound[index], item)
             sentences.append(sentence)

@@ -21,7 +21,9 @@ def check_number(name: str, value: Any, below: float) -> float:
 
 def check_texts(name: str, texts: Any) -> list[str]:
     """One string or many, as a list."""
-    listed = [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else list(texts)
+    listed: list[Any] = (
+        [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else list(texts)
+    )
     for text in listed:
         if not isinstance(text, str):
             raise TypeError(f"{name} must be a string or a list of strings, but holds {text!r:.60}")

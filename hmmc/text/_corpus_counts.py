@@ -88,7 +88,7 @@ def read_corpus(sentences: Iterable[Any], tag_lists: Iterable[Any] | None = None
     if bad >= 0:
         sentence = np.searchsorted(bounds, bad, side="right") - 1
         raise TypeError(
-            f"expected sentences that are lists of (word, tag), but sentence {sentence} holds {pairs[bad]!r:.60}"
+            f"a sentence is a list of (word, tag), but sentence {sentence} holds {pairs[bad]!r:.60}"
         )
     if not pairs:
         raise ValueError("the sentences hold no tagged words")

@@ -61,8 +61,8 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
 
     Examples
     --------
-    >>> tagger = Tagger().fit([[("dogs", "NOUN"), ("barked", "VERB")], [("cats", "NOUN"), ("purred", "VERB")]])
-    >>> tagger.tag(["birds", "chirped"])
+    >>> corpus = [[("dogs", "NOUN"), ("barked", "VERB")], [("cats", "NOUN"), ("purred", "VERB")]]
+    >>> Tagger().fit(corpus).tag(["birds", "chirped"])
     [('birds', 'NOUN'), ('chirped', 'VERB')]
     """
 
@@ -108,7 +108,8 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         corpus = read_corpus(X, y)
         counts = count_corpus(corpus, 1, None) if self.plain else count_corpus(corpus, order, n_common_words)
         self._model, self.pseudocount_ = tagger_model(counts, pseudocount), pseudocount
-        vars(self).update({f"{name}_": value for name, value in counts._asdict().items()})
+        for name, value in counts._asdict().items():
+            setattr(self, f"{name}_", value)
         return self
 
     def tag(self, tokens: Iterable[str]) -> list[tuple[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Self, overload
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 
 from hmmc._core.ngram_viterbi import best_states
 from hmmc._storage import Saveable
@@ -128,7 +129,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         if alphabet != self.alphabet_:
             renumbered = LetterCode(alphabet).symbols(self.alphabet_)
             model = LetterModel(alphabet, renumbered[self.ngrams_], self.ngram_counts_)
-        self._adopt(model, learn_errors(model, typed, self.random_state, self.n_jobs))
+        self._adopt(model, learn_errors(model, typed, check_random_state(self.random_state), self.n_jobs))
         return self
 
     @overload

@@ -91,7 +91,7 @@ def test_common_words_have_states_of_their_own():
 
 def test_spelling_decides_unknown_words_in_any_script():
     stems = ["".join(letters) for letters in itertools.product("бдлж", "юяы", "фцш")]
-    patterns = {"{}ть": 0, "{}ий": 1, "пц{}": 2, "Д{}": 3, "{}-17": 4}  # noqa: RUF001
+    patterns = {"{}ть": 0, "{}ий": 1, "пц{}": 2, "Д{}": 3, "{}-17": 4}
     corpus = [[(pattern.format(stem), tag)] for stem in stems for pattern, tag in patterns.items()]
     assert Tagger().fit(corpus).predict([[pattern.format("щэч")] for pattern in patterns]) == [
         [0],

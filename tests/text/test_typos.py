@@ -79,7 +79,7 @@ def test_keyboards():
     assert neighbours(["ABC", "DEF", "ghostlmn"], "a") == "abd"
     assert neighbours({"t": "rr;Y"}, "t") == "rty"
     with pytest.raises(ValueError, match="not on the keyboard"):
-        TypoCorrector().fit("мама мыла раму")  # noqa: RUF001
+        TypoCorrector().fit("мама мыла раму")
 
 
 def test_counted_errors():

@@ -127,9 +127,7 @@ def ciphers(data, repeats):
             cipher = plain.translate(str.maketrans(letters, "".join(random.Random(seed).sample(letters, 26))))
             rates.append(corrector.fit_errors(cipher).score(plain, cipher))
         seconds = (time.perf_counter() - start) / repeats
-        print(
-            f"{len(plain):,}: mean {sum(rates) / repeats:.1%}, worst {min(rates):.1%}, {seconds:.2f} s"
-        )
+        print(f"{len(plain):,}: mean {sum(rates) / repeats:.1%}, worst {min(rates):.1%}, {seconds:.2f} s")
 
 
 def characters(data, repeats):

@@ -21,9 +21,8 @@ def check_number(name: str, value: Any, below: float) -> float:
 
 def check_texts(name: str, texts: Any) -> list[str]:
     """One string or many, as a list."""
-    listed: list[Any] = (
-        [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else list(texts)
-    )
+    single = isinstance(texts, (str, bytes)) or not isinstance(texts, Iterable)
+    listed = [texts] if single else list(texts)
     for text in listed:
         if not isinstance(text, str):
             raise TypeError(f"{name} must be a string or a list of strings, but holds {text!r:.60}")

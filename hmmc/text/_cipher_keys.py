@@ -39,7 +39,9 @@ def propose_keys(model: LetterModel, symbols: np.ndarray, random: np.random.Rand
             )
             if space_is_kept:
                 emissions[SPACE, 1:] = emissions[1:, SPACE] = 0
-            hmm = hmmc.CategoricalHMM(len(states), n_features=size, n_iter=N_ITER, tol=0.05, params="e", init_params="")
+            hmm = hmmc.CategoricalHMM(
+                len(states), n_features=size, n_iter=N_ITER, tol=0.05, params="e", init_params=""
+            )
             hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = (
                 transitions[SPACE],
                 transitions,

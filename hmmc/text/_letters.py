@@ -4,10 +4,13 @@ State and symbol 0 is the space, and the letters follow in the order of the alph
 """
 
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 from unicodedata import category
 
 import numpy as np
+
+from hmmc._core.text_steps import find_steps
 
 MAX_LETTERS = 3000
 SPACE = 0
@@ -19,7 +22,7 @@ class Steps(NamedTuple):
 
     symbols: np.ndarray
     bounds: np.ndarray  # of each text
-    places: np.ndarray  # of each step, in the texts joined by one character
+    places: np.ndarray  # of each step, in the joined texts
 
 
 def letter_of(character: str) -> str | None:
@@ -38,10 +41,6 @@ def alphabet_of(texts: Iterable[str]) -> str:
 
 def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
-
-
-def from_code_points(codes: np.ndarray) -> str:
-    return codes.astype("<i4", copy=False).tobytes().decode("utf-32-le", "surrogatepass")
 
 
 class LetterCode(dict[int, int]):
@@ -68,35 +67,19 @@ class LetterCode(dict[int, int]):
         return code_points(text.translate(self))
 
     def steps(self, texts: list[str], spaces_can_be_typos: bool) -> Steps:
-        """A run of breaks, or of unknown characters, is one step, and a text's ends are breaks already."""
-        symbols = self.symbols("\n".join(["", *texts, ""]))
-        places = np.flatnonzero(symbols != self.silent)
-        edges = np.searchsorted(places, np.cumsum([0] + [len(text) + 1 for text in texts]))
-        symbols = symbols[places]
-        breaks = (symbols == self.gap) | (symbols == SPACE)
-        kinds = breaks + 2 * (symbols == self.unknown).view(np.int8)
-        firsts = np.append(True, (kinds[1:] != kinds[:-1]) | (kinds[1:] == 0))
-        if spaces_can_be_typos:  # then one or two of them between letters are steps like any other
-            starts = np.flatnonzero(firsts)
-            sizes, highest = np.diff(starts, append=len(firsts)), np.maximum.reduceat(symbols, starts)
-            firsts[starts[(sizes == 2) & (highest == SPACE)] + 1] = True
-            symbols[starts[breaks[starts] & ((sizes > 2) | (highest > SPACE))]] = self.gap
-        starts = np.flatnonzero(firsts)
-        firsts[starts[np.searchsorted(starts, edges, side="right") - 1]] = False
-        kept = np.flatnonzero(firsts)
-        return Steps(symbols[kept], np.searchsorted(kept, edges), places[kept] - 1)
+        symbols = self.symbols("".join(texts))
+        return Steps(*find_steps(symbols, texts, self.gap, self.unknown, self.silent, spaces_can_be_typos))
 
-    def rewrite(self, texts: list[str], places: np.ndarray, letters: np.ndarray) -> list[str]:
-        """Put letters at these places, in the case of what they replace."""
-        codes = code_points("\n".join(texts)).copy()
-        old = codes[places]
-        upper = old != self.in_case[self.symbols(from_code_points(old)), 0]
-        codes[places] = self.in_case[letters, upper.astype(np.intp)]
-        joined, first, results = from_code_points(codes), 0, []
-        for text in texts:
-            results.append(joined[first : first + len(text)])
-            first += len(text) + 1
-        return results
+    def rewrite(self, texts: list[str], steps: Steps, letters: np.ndarray) -> list[str]:
+        """Put a letter at each step, in the case that was typed. Gaps and unknown characters stay."""
+        changed = np.flatnonzero((letters != steps.symbols) & (steps.symbols < self.gap))
+        if not len(changed):
+            return texts
+        codes, places = code_points("".join(texts)).copy(), steps.places[changed]
+        upper = codes[places] != self.in_case[steps.symbols[changed], 0]
+        codes[places] = self.in_case[letters[changed], upper.view(np.int8)]
+        joined = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return [joined[first:end] for first, end in pairwise(accumulate(map(len, texts), initial=0))]
 
 
 def _upper(letter: str) -> str:

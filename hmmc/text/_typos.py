@@ -175,12 +175,10 @@ class TypoCorrector(Saveable, BaseEstimator):
         return float(1 - np.count_nonzero(after != right) / n_typos)
 
     def _correct(self, texts: list[str], first: int, stopped: bytearray) -> list[str]:
-        code = self._model.code
-        symbols, bounds, places = code.steps(texts, self._spaces_can_be_typos)
-        lattice = Lattice(symbols, bounds, self._table, self._table)
+        steps = self._model.code.steps(texts, self._spaces_can_be_typos)
+        lattice = Lattice(steps.symbols, steps.bounds, self._table, self._table)
         letters, _ = best_states(self._model.chain, lattice, check_number("beam", self.beam, 1), stopped)
-        changed = np.flatnonzero((letters != symbols) & (symbols < code.gap))
-        return code.rewrite(texts, places[changed], letters[changed]) if len(changed) else texts
+        return self._model.code.rewrite(texts, steps, letters)
 
     def _adopt(self, model: LetterModel, errors: np.ndarray) -> None:
         errors, size = np.array(errors, np.float64), len(model.code.alphabet)

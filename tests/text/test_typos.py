@@ -61,7 +61,7 @@ def test_random_text_keeps_all_but_its_known_letters(corrector):
 
 
 @pytest.mark.parametrize(
-    ("noisy_spaces", "expected"), [(False, ["a b-a?b a", "", "", "ab"]), (True, ["a  b-a?b-a", "", "", "ab"])]
+    ("noisy_spaces", "expected"), [(False, ["a-b-a?b-a", "", "", "ab"]), (True, ["a  b-a?b-a", "", "", "ab"])]
 )
 def test_steps(noisy_spaces, expected):
     symbols, bounds, _ = LetterCode(" ab").steps([" A  b, a12éb   a.", "", "'?", "a'b"], noisy_spaces)

@@ -1,26 +1,28 @@
-"""Checks of the settings that the text models share."""
+"""Checks of arguments, beyond those of the estimators."""
 
-import math
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from hmmc._arguments import check_integer
 
-def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        allowed = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be an integer {allowed}, not {value!r}")
+
+def check_count(value: Any, name: str, most: int) -> int:
+    if check_integer(value, name, 1) > most:
+        raise ValueError(f"{name} can be at most {most}, not {value}")
     return int(value)
 
 
-def check_number(name: str, value: Any, below: float) -> float:
+def check_number(value: Any, name: str, below: float) -> float:
     if not isinstance(value, (float, Real)) or not 0 <= float(value) < below:
         raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r}")
     return float(value)
 
 
-def check_texts(name: str, texts: Any) -> list[str]:
+def check_texts(texts: Any, name: str) -> list[str]:
     """One string or many, as a list."""
+    if hasattr(texts, "columns"):  # iterating would give the column names
+        raise TypeError(f"{name} must be a string or a list of strings: pass one column of the table")
     single = isinstance(texts, (str, bytes)) or not isinstance(texts, Iterable)
     listed = [texts] if single else list(texts)
     for text in listed:

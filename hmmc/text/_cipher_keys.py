@@ -3,14 +3,19 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-import hmmc
+from hmmc._dataset import Dataset
+from hmmc._em import Learner, Run
+from hmmc._monitor import ConvergenceMonitor
+from hmmc._transitions import Transitions
+from hmmc.emissions import Categorical
 from hmmc.text._letter_model import LetterModel
 from hmmc.text._letters import SPACE
+from hmmc.text._probabilities import normalised
 
 MAX_STATES = 50  # rarer letters are left for the full model to place
-N_STARTS = 8
-N_ITER = 60
-N_KEYS = 2
+MIN_STARTS, MAX_STARTS = 8, 40  # a short text has more optima, and a start costs less
+N_ITER, TOLERANCE = 60, 0.05
+N_KEYS = 4
 
 
 def best_key(counts: np.ndarray, typed_space: int) -> np.ndarray:
@@ -20,40 +25,35 @@ def best_key(counts: np.ndarray, typed_space: int) -> np.ndarray:
     return linear_sum_assignment(gains, maximize=True)[1]
 
 
-def propose_keys(model: LetterModel, symbols: np.ndarray, random: np.random.RandomState) -> list[np.ndarray]:
-    """The likeliest keys that leave the space alone, and the likeliest that need not."""
+def propose_keys(model: LetterModel, symbols: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The likeliest few keys. The space stands for itself, or is one of the two commonest symbols."""
     size = len(model.code.alphabet)
     symbols = np.where(symbols == model.code.gap, SPACE, symbols)[symbols != model.code.unknown]
     symbols = np.append(symbols, SPACE)
     states = np.union1d(SPACE, np.argsort(-model.letter_counts, kind="stable")[:MAX_STATES])
     states = states[(model.letter_counts[states] > 0) | (states == SPACE)]
     bigrams = np.bincount(model.ngrams[:, -2] * size + model.ngrams[:, -1], model.counts, size**2)
-    transitions = _normalised(bigrams.reshape(size, size)[np.ix_(states, states)] + 0.1)
+    transitions = normalised(bigrams.reshape(size, size)[np.ix_(states, states)] + 0.1)
 
-    keys = []
-    for space_is_kept in (True, False):
-        fits = []
-        for _ in range(N_STARTS):
-            emissions = random.uniform(0.5, 1.5, (len(states), size)) * (
-                np.bincount(symbols, minlength=size) + 0.1
-            )
-            if space_is_kept:
-                emissions[SPACE, 1:] = emissions[1:, SPACE] = 0
-            hmm = hmmc.CategoricalHMM(
-                len(states), n_features=size, n_iter=N_ITER, tol=0.05, params="e", init_params=""
-            )
-            hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = (
-                transitions[SPACE],
-                transitions,
-                _normalised(emissions),
-            )
-            fits.append((hmm.fit(symbols[:, None]).score(symbols[:, None]), hmm))
-        for _, hmm in sorted(fits, key=lambda fit: -fit[0])[:N_KEYS]:
-            counts = np.zeros((size, size))
-            counts[states] = hmm.emissionprob_ * hmm.predict_proba(symbols[:, None]).sum(axis=0)[:, None]
-            keys.append(best_key(counts, counts[SPACE].argmax()))
-    return list(np.unique(keys, axis=0))
+    learner = Learner(
+        Transitions(len(states), 1.0, 1.0, False), Categorical(), frozenset(["emissionprob_"]), 1
+    )
+    chain = {"startprob_": transitions[SPACE], "transmat_": transitions}
+    text, frequencies = Dataset(symbols, np.array([len(symbols)])), np.bincount(symbols, minlength=size) + 0.1
 
+    def fit(typed_space: int) -> tuple[float, np.ndarray]:
+        emissions = frequencies * rng.uniform(0.5, 1.5, (len(states), size))
+        emissions[SPACE] = emissions[:, typed_space] = 0
+        emissions[SPACE, typed_space] = 1
+        start = learner.checked(chain | {"emissionprob_": normalised(emissions)})
+        run = Run(start, ConvergenceMonitor(TOLERANCE, N_ITER))
+        run.climb(learner, text, N_ITER, float)
+        log_likelihood, statistics = learner.expect(run.parameters, text)
+        counts = np.zeros((size, size))
+        counts[states] = statistics["emission"]["counts"]
+        return log_likelihood, best_key(counts, typed_space)
 
-def _normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(axis=1, keepdims=True)
+    n_starts = np.clip(MIN_STARTS * 1000 // len(symbols), MIN_STARTS, MAX_STARTS)
+    spaces = np.union1d(SPACE, np.argsort(-frequencies, kind="stable")[:2])
+    fits = sorted(map(fit, np.repeat(spaces, n_starts)), key=lambda result: -result[0])
+    return list(np.unique([key for _, key in fits[:N_KEYS]], axis=0))

@@ -17,6 +17,7 @@ from hmmc._core.ngram_posterior import state_posteriors
 from hmmc.text._cipher_keys import best_key, propose_keys
 from hmmc.text._letter_model import LetterModel
 from hmmc.text._letters import SPACE
+from hmmc.text._probabilities import normalised
 from hmmc.text._search import Lattice, SparseRows, in_batches
 
 MAX_LETTERS = 300
@@ -37,7 +38,7 @@ class Estimate(NamedTuple):
 
 
 def learn_errors(
-    model: LetterModel, texts: list[str], random: np.random.RandomState, n_jobs: int | None
+    model: LetterModel, texts: list[str], rng: np.random.Generator, n_jobs: int | None
 ) -> np.ndarray:
     """P(typed letter | intended letter)."""
     size = len(model.code.alphabet)
@@ -45,7 +46,8 @@ def learn_errors(
         raise ValueError(f"there are {size - 1} distinct letters, and the limit for EM is {MAX_LETTERS}")
     trial = _opening(model, texts, TRIAL_CHARACTERS)
     identity = np.arange(size)
-    keys = [identity, *propose_keys(model, model.code.steps(trial, True).symbols, random)]
+    proposed = propose_keys(model, model.code.steps(trial, True).symbols, rng)
+    keys = [identity, *(key for key in proposed if (key != identity).any())]
     trials = [
         _improve(model, trial, Estimate(_around(key, START_SLIPS), key), TRIAL_ITERATIONS, n_jobs)
         for key in keys
@@ -96,7 +98,7 @@ def _improve(
         n_slips = int(np.count_nonzero(counts[_around(key, 0) == 0] > 0.5))
         # As in variational Bayes, this takes about a half from each count, so that chance slips fade.
         counts = np.exp(digamma(counts + 0.01)) * (counts > 0) + PRIOR_COUNT * _around(key, slips)
-        errors = counts / counts.sum(axis=1, keepdims=True)
+        errors = normalised(counts)
         if log_likelihood < previous + TOLERANCE * len(symbols):
             break
         previous = log_likelihood

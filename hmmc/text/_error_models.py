@@ -6,6 +6,7 @@ import numpy as np
 
 from hmmc.text._letter_model import LetterModel
 from hmmc.text._letters import SPACE, LetterCode, letter_of
+from hmmc.text._probabilities import normalised
 
 Keyboard = str | Sequence[str] | Mapping[str, str]
 
@@ -30,7 +31,7 @@ def counted_errors(code: LetterCode, clean: str, typed: str) -> np.ndarray:
     if not counts[SPACE, 1:].any() and not counts[1:, SPACE].any():
         slips[SPACE] = slips[:, SPACE] = False
     weights = (counts + np.eye(size)) / (counts.sum(axis=1, keepdims=True) + 1) + slips * unseen_rate / size
-    return weights / weights.sum(axis=1, keepdims=True)
+    return normalised(weights)
 
 
 def keyboard_errors(model: LetterModel, neighbours: dict[str, str], error_rate: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 State and symbol 0 is the space, and the letters follow in the order of the alphabet.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -65,6 +66,14 @@ class LetterCode(dict[int, int]):
     def symbols(self, text: str) -> np.ndarray:
         """One for each character."""
         return code_points(text.translate(self))
+
+    def is_another_script(self, text: str) -> bool:
+        """Whether most of the text's letters are outside the alphabet."""
+        counts = Counter(text)
+        votes = [
+            n if self[ord(sign)] == self.unknown else -n for sign, n in counts.items() if letter_of(sign)
+        ]
+        return sum(votes) > 0
 
     def steps(self, texts: list[str], spaces_can_be_typos: bool) -> Steps:
         symbols = self.symbols("".join(texts))

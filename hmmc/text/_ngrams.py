@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from hmmc._core.ngram_chain import pack
 from hmmc._core.ngram_keys import Numbering
+from hmmc.text._probabilities import quiet_log
 
 BOUNDARY = 0
 MAX_ORDER = 10
@@ -64,8 +65,7 @@ def additive_chain(bigrams: csr_array, pseudocount: float) -> Chain:
     totals[BOUNDARY] -= pseudocount  # no sequence is empty
     if not totals.all():
         raise ValueError("the model's n-gram counts are invalid")
-    with np.errstate(divide="ignore"):
-        log_backoffs = np.log(np.append(1, pseudocount / totals))
+    log_backoffs = quiet_log(np.append(1, pseudocount / totals))
     log_probs = np.append(np.zeros(n_states), np.log((seen.data + pseudocount) / totals[seen.row]))
     sources = np.append(np.zeros(n_states, np.int64), seen.row + 1)
     states = np.append(np.arange(n_states), seen.col)

@@ -11,14 +11,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from hmmc._arguments import check_integer
 from hmmc._core.ngram_posterior import state_posteriors
 from hmmc._core.ngram_viterbi import best_states
 from hmmc._core.text_tokens import flatten
+from hmmc._estimators import CategoricalHMM
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
-from hmmc.text._checks import check_integer, check_number
+from hmmc.text._checks import check_count, check_number
 from hmmc.text._corpus_counts import Counts, as_sentences, count_corpus, read_corpus
 from hmmc.text._evaluation import Evaluation
+from hmmc.text._json_model import JsonModel
 from hmmc.text._ngrams import BOUNDARY, MAX_ORDER
 from hmmc.text._nltk import NltkTagger
 from hmmc.text._search import in_batches
@@ -100,10 +103,10 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         -------
         self
         """
-        order = check_integer("order", self.order, 1, MAX_ORDER)
-        n_common_words = check_integer("n_common_words", self.n_common_words, 0)
-        pseudocount = check_number("pseudocount", self.pseudocount, math.inf)
-        check_number("beam", self.beam, 1)
+        order = check_count(self.order, "order", MAX_ORDER)
+        n_common_words = check_integer(self.n_common_words, "n_common_words", 0)
+        pseudocount = check_number(self.pseudocount, "pseudocount", math.inf)
+        check_number(self.beam, "beam", 1)
         check_n_jobs(self.n_jobs)
         corpus = read_corpus(X, y)
         counts = count_corpus(corpus, 1, None) if self.plain else count_corpus(corpus, order, n_common_words)
@@ -183,6 +186,15 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         source, target = (BOUNDARY if name is None else 1 + self._tag_index(name) for name in (previous, tag))
         return float(model.transitions[source, target])
 
+    def to_json_model(self) -> JsonModel:
+        """A plain model with the tags as named states, for forward beliefs, a trellis or a JSON file."""
+        model = self._plain_model()
+        return JsonModel(self.tags_, self.words_, model.transitions, model.emissions.T.toarray(), "missing")
+
+    def to_hmm(self) -> CategoricalHMM:
+        """A plain model as a :class:`~hmmc.CategoricalHMM` of words, whose state i is ``tags_[i]``."""
+        return self.to_json_model().to_hmm()
+
     def _decode(self, paired: bool, sentences: list[Any], first: int, stopped: bytearray) -> list[Any]:
         model = self._fitted_model()
         tokens, bounds = flatten(sentences, first)
@@ -204,7 +216,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         return [rows[start:end] for start, end in pairwise(bounds.tolist())]
 
     def _beam(self) -> float:
-        return 0.0 if isinstance(self._model, PlainModel) else check_number("beam", self.beam, 1)
+        return 0.0 if isinstance(self._model, PlainModel) else check_number(self.beam, "beam", 1)
 
     def _fitted_model(self) -> TaggerModel:
         if not hasattr(self, "_model"):
@@ -229,7 +241,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         if any(name.endswith("_") for name in vars(self)):
             self._counts().check()
             self._model = tagger_model(
-                self._counts(), check_number("pseudocount", self.pseudocount_, math.inf)
+                self._counts(), check_number(self.pseudocount_, "pseudocount", math.inf)
             )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from hmmc._core.text_guesser import Guesser
 from hmmc._core.text_tokens import Labeller, Vocabulary
 from hmmc.text._corpus_counts import Counts, fold_case, numbered
 from hmmc.text._ngrams import BOUNDARY, Chain, additive_chain, smoothed_chain
+from hmmc.text._probabilities import normalised
 from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
 
 # Chosen on development splits of English, Finnish and Twitter corpora.
@@ -66,7 +67,7 @@ class PlainModel(TaggerModel):
         """P(state | previous state), the boundary included."""
         weights = self.bigrams.toarray() + self.pseudocount
         weights[BOUNDARY, BOUNDARY] = 0
-        return weights / weights.sum(axis=1, keepdims=True)
+        return normalised(weights)
 
 
 class FullModel(TaggerModel):

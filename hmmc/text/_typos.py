@@ -6,12 +6,12 @@ from typing import Self, overload
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
+from hmmc._arguments import Seed, as_generator
 from hmmc._core.ngram_viterbi import best_states
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
-from hmmc.text._checks import check_integer, check_number, check_texts
+from hmmc.text._checks import check_count, check_number, check_texts
 from hmmc.text._error_em import learn_errors
 from hmmc.text._error_models import Keyboard, counted_errors, keyboard_errors, neighbouring_letters
 from hmmc.text._letter_model import LetterModel, count_letters, spaces_can_be_typos
@@ -38,7 +38,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         The search drops a path that falls below this fraction of the best one. 0 drops none.
     n_jobs : int, optional
         The most threads to use on a list of texts; by default, one for each core.
-    random_state : int, RandomState or None, default=0
+    random_state : int, RandomState or Generator, default=0
         Seeds the search for a cipher's key in :meth:`fit_errors`.
 
     Attributes
@@ -71,7 +71,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         error_rate: float = 0.1,
         beam: float = 1e-4,
         n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.order = order
         self.keyboard = keyboard
@@ -93,16 +93,16 @@ class TypoCorrector(Saveable, BaseEstimator):
         -------
         self
         """
-        order = check_integer("order", self.order, 1, MAX_ORDER)
-        error_rate = check_number("error_rate", self.error_rate, 1)
+        order = check_count(self.order, "order", MAX_ORDER)
+        error_rate = check_number(self.error_rate, "error_rate", 1)
         neighbours = neighbouring_letters(self.keyboard)
-        check_number("beam", self.beam, 1)
+        check_number(self.beam, "beam", 1)
         check_n_jobs(self.n_jobs)
-        clean = check_texts("clean_text", clean_text)
+        clean = check_texts(clean_text, "clean_text")
         if typed_text is None:
             code = LetterCode(alphabet_of([*clean, *neighbours, *neighbours.values()]))
         else:
-            typed = _aligned(clean, check_texts("typed_text", typed_text))
+            typed = _aligned(clean, check_texts(typed_text, "typed_text"))
             code = LetterCode(alphabet_of(clean + typed))
         model = LetterModel(code.alphabet, *count_letters(code, clean, order))
         if typed_text is None:
@@ -124,12 +124,12 @@ class TypoCorrector(Saveable, BaseEstimator):
         -------
         self
         """
-        model, typed = self._fitted_model(), check_texts("typed_text", typed_text)
-        alphabet = alphabet_of([self.alphabet_, *typed])
-        if alphabet != self.alphabet_:
+        model, typed = self._fitted_model(), check_texts(typed_text, "typed_text")
+        if model.code.is_another_script("".join(typed)):
+            alphabet = alphabet_of([self.alphabet_, *typed])
             renumbered = LetterCode(alphabet).symbols(self.alphabet_)
             model = LetterModel(alphabet, renumbered[self.ngrams_], self.ngram_counts_)
-        self._adopt(model, learn_errors(model, typed, check_random_state(self.random_state), self.n_jobs))
+        self._adopt(model, learn_errors(model, typed, as_generator(self.random_state), self.n_jobs))
         return self
 
     @overload
@@ -151,7 +151,7 @@ class TypoCorrector(Saveable, BaseEstimator):
             Each as long as the text that it corrects.
         """
         self._fitted_model()
-        corrected = in_batches(self._correct, check_texts("text", text), self.n_jobs)
+        corrected = in_batches(self._correct, check_texts(text, "text"), self.n_jobs)
         return corrected[0] if isinstance(text, str) else corrected
 
     def score(self, clean_text: Texts, typed_text: Texts) -> float:
@@ -167,8 +167,8 @@ class TypoCorrector(Saveable, BaseEstimator):
         float
             At most 1, and negative if correction makes the text worse.
         """
-        clean = check_texts("clean_text", clean_text)
-        typed = _aligned(clean, check_texts("typed_text", typed_text))
+        clean = check_texts(clean_text, "clean_text")
+        typed = _aligned(clean, check_texts(typed_text, "typed_text"))
         right, before, after = (code_points("".join(texts)) for texts in (clean, typed, self.correct(typed)))
         if not (n_typos := np.count_nonzero(before != right)):
             raise ValueError("the typed text has no typos, so there is no correction rate")
@@ -177,7 +177,7 @@ class TypoCorrector(Saveable, BaseEstimator):
     def _correct(self, texts: list[str], first: int, stopped: bytearray) -> list[str]:
         steps = self._model.code.steps(texts, self._spaces_can_be_typos)
         lattice = Lattice(steps.symbols, steps.bounds, self._table, self._table)
-        letters, _ = best_states(self._model.chain, lattice, check_number("beam", self.beam, 1), stopped)
+        letters, _ = best_states(self._model.chain, lattice, check_number(self.beam, "beam", 1), stopped)
         return self._model.code.rewrite(texts, steps, letters)
 
     def _adopt(self, model: LetterModel, errors: np.ndarray) -> None:

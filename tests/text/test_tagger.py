@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
-from hmmc._storage import load
+from hmmc import CategoricalHMM, load
 from hmmc.text import Tagger, read_tagged
 
 BOTH_MODELS = pytest.mark.parametrize("plain", [False, True])
@@ -75,6 +75,16 @@ def test_an_impossible_sentence_is_named(method, toy_corpus):
     plain = Tagger(plain=True, pseudocount=0).fit(toy_corpus)
     with pytest.raises(ValueError, match="sentence 9000 has probability zero"):
         getattr(plain, method)([["Mary"]] * 9000 + [["See", "See"], ["Mary"]])
+
+
+def test_conversion_to_an_estimator(tweets):
+    plain, sentences = Tagger(plain=True).fit(tweets[0]), untagged(tweets[1])
+    hmm, named = plain.to_hmm(), plain.to_json_model()
+    assert type(hmm) is CategoricalHMM
+    np.testing.assert_allclose(
+        hmm.predict_proba(sentences), np.vstack(plain.predict_proba(sentences)), atol=1e-12
+    )
+    assert [named.predict(sentence) for sentence in sentences] == plain.predict(sentences)
 
 
 def test_the_second_order_sees_two_tags_back():

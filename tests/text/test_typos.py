@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from hmmc._storage import load
+from hmmc import load
 from hmmc.text import TypoCorrector
 from hmmc.text._letters import LetterCode
 
@@ -127,6 +127,17 @@ def test_em_solves_a_cipher(letters, signs, sonnets):
     plain = sonnets[0][SPLIT:][:1500].strip()
     cipher = plain.translate(str.maketrans(letters, "".join(random.Random(1).sample(signs, len(signs)))))
     assert TypoCorrector().fit(sonnets[0][:SPLIT]).fit_errors(cipher).score(plain, cipher) > 0.99
+
+
+def test_em_leaves_faultless_text_and_stray_letters_alone(sonnets):
+    text = sonnets[0][SPLIT:][:1000].replace("love", "lové") + " 猫"
+    assert TypoCorrector().fit(sonnets[0][:SPLIT]).fit_errors(text).correct(text) == text
+
+
+@pytest.mark.parametrize("text", ["a", "zz", ["", "t 7 t", ""]])
+def test_em_on_next_to_nothing(text, corrector):
+    np.testing.assert_allclose(corrector.fit_errors(text).emissionprob_.sum(axis=1), 1)
+    assert corrector.correct(CLEAN) == CLEAN
 
 
 def test_em_gives_the_same_bits_on_any_threads(sonnets):

@@ -20,11 +20,11 @@ def counted_start(
     frequencies = np.bincount(codes, minlength=n_symbols) + 1.0
     frequencies /= frequencies.sum()
     ranks = np.argsort(np.argsort(-frequencies, kind="stable"))[codes]
-    n_common = min(np.count_nonzero(frequencies * n_states > 0.1), 2 * n_states // 3)
+    n_common = min(int((frequencies * n_states > 0.1).sum()), 2 * n_states // 3)
     states = _split(np.minimum(ranks, n_common), np.roll(np.minimum(ranks, MAX_OUTCOMES), -1), n_states)
 
-    moves = np.bincount(states[:-1] * n_states + states[1:], minlength=n_states**2).reshape(n_states, -1)
-    emitted = np.bincount(states * n_symbols + codes, minlength=n_states * n_symbols).reshape(n_states, -1)
+    moves = _table(states[:-1], states[1:], n_states, n_states)
+    emitted = _table(states, codes, n_states, n_symbols)
     visits = emitted.sum(axis=1) + 1.0
     # The noise tells apart any states that a short or repetitive text has left unused.
     return {
@@ -39,21 +39,22 @@ def _split(states: np.ndarray, outcomes: np.ndarray, n_states: int) -> np.ndarra
     n_used, n_outcomes = int(states.max()) + 1, int(outcomes.max()) + 1
     while n_used < n_states:
         pairs, firsts = Numbering().add(states * n_states + np.roll(states, 1))
-        parts = np.bincount(pairs * n_outcomes + outcomes, minlength=len(firsts) * n_outcomes).reshape(
-            -1, n_outcomes
-        )
-        wholes = np.bincount(states * n_outcomes + outcomes, minlength=n_used * n_outcomes).reshape(
-            -1, n_outcomes
-        )
-        wholes = wholes[states[firsts]]
+        owners = states[firsts]
+        parts = _table(pairs, outcomes, len(firsts), n_outcomes)
+        wholes = _table(states, outcomes, n_used, n_outcomes)[owners]
         gains = _log_likelihood(parts) + _log_likelihood(wholes - parts) - _log_likelihood(wholes)
-        best = np.argsort(-gains, kind="stable")[: min(n_states - n_used, 1 + n_used // 3)]
-        if not (best := best[gains[best] > 1]).size:
+        ranked = np.argsort(-gains, kind="stable")
+        _, last = np.unique(owners[ranked[::-1]], return_index=True)  # each state must keep one part
+        best = np.delete(ranked, len(ranked) - 1 - last)[: min(n_states - n_used, 1 + n_used // 3)]
+        if not len(best):
             break
-        new_states = states[firsts]
-        new_states[best] = n_used + np.arange(len(best))
-        states, n_used = new_states[pairs], n_used + len(best)
+        owners[best] = n_used + np.arange(len(best))
+        states, n_used = owners[pairs], n_used + len(best)
     return states
+
+
+def _table(rows: np.ndarray, columns: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
+    return np.bincount(rows * n_columns + columns, minlength=n_rows * n_columns).reshape(n_rows, n_columns)
 
 
 def _log_likelihood(counts: np.ndarray) -> np.ndarray:

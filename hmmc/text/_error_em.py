@@ -85,6 +85,7 @@ def _improve(
     model: LetterModel, texts: list[str], estimate: Estimate, n_iter: int, n_jobs: int | None
 ) -> Estimate:
     errors, key = estimate.errors, estimate.key
+    is_cipher = (key != np.arange(len(key))).any()
     symbols, bounds, _ = model.code.steps(texts, spaces_can_be_typos=key[SPACE] != SPACE)
     pieces = [
         symbols[first:end] for first, end in pairwise(np.union1d(bounds, np.arange(0, len(symbols), PIECE)))
@@ -93,7 +94,8 @@ def _improve(
     for _ in range(n_iter):
         parts = in_batches(partial(_expect, model, model.table(errors)), pieces, n_jobs)
         log_likelihood, counts = sum(part[0] for part in parts), np.sum([part[1] for part in parts], axis=0)
-        key = best_key(counts, key[SPACE])
+        if is_cipher:
+            key = best_key(counts, key[SPACE])
         slips = 1 - counts[np.arange(len(key)), key][1:].sum() / (counts[1:].sum() + 0.01)
         n_slips = int(np.count_nonzero(counts[_around(key, 0) == 0] > 0.5))
         # As in variational Bayes, this takes about a half from each count, so that chance slips fade.

@@ -110,17 +110,19 @@ class JsonModel(Saveable):
 
     def to_hmm(self) -> CategoricalHMM:
         """The same model of sentences that are not empty, with state i standing for ``states[i]``."""
-        hmm = CategoricalHMM(
+        hmm = self._new_hmm()
+        hmm.symbols_ = np.fromiter(self.symbols, object)
+        return hmm
+
+    def _new_hmm(self) -> Any:
+        hmm: Any = CategoricalHMM(
             len(self.states), end_state=True, init_params="", handle_unknown=self.handle_unknown
         )
-        moves = self.transitions[1:, 1:]
+        moves = self.transitions[1:, 1:]  # a state that always ends has none, and any row will do
         hmm.startprob_ = normalised(self.transitions[0, 1:])
         hmm.transmat_ = normalised(np.where(moves.any(axis=1, keepdims=True), moves, 1))
-        vars(hmm).update(
-            endprob_=normalised(self.transitions)[1:, 0].copy(),
-            emissionprob_=normalised(self.emissions),
-            symbols_=np.fromiter(self.symbols, object),
-        )
+        hmm.endprob_ = normalised(self.transitions)[1:, 0].copy()
+        hmm.emissionprob_ = normalised(self.emissions)
         return hmm
 
     @cached_property
@@ -129,9 +131,7 @@ class JsonModel(Saveable):
 
     @cached_property
     def _coded_hmm(self) -> CategoricalHMM:
-        hmm = self.to_hmm()
-        del vars(hmm)["symbols_"]  # or each call would index the whole vocabulary again
-        return hmm
+        return self._new_hmm()  # with symbols_, each call would index the whole vocabulary again
 
     def _codes(self, words: Iterable[str]) -> np.ndarray:
         words = _as_words(words)

@@ -14,7 +14,7 @@ from hmmc._dataset import Dataset
 from hmmc.text import CharacterModel
 from hmmc.text._windows import Windows, hold_out
 
-WORDS = ["apple", "apply", "maple", "plum", "melon", "lemon", "é🙂", "lump"]
+WORDS = ["apple", "apply", "maple", "plum", "melon", "lemon", "é🙂", "pear"]
 
 
 def babble(n_words, seed):
@@ -90,7 +90,7 @@ def test_generate(model):
 
 
 @pytest.mark.parametrize("n_states", [1, 3, 30])
-@pytest.mark.parametrize("texts", ["a", "a" * 2000, "\0\ud800", list("ab") * 600], ids=range(4))
+@pytest.mark.parametrize("texts", ["a", "a" * 2000, "\0\ud800" * 2, list("ab") * 600], ids=range(4))
 def test_next_to_no_text(texts, n_states):
     model = CharacterModel(n_states, n_iter=5, random_state=0).fit(texts)
     assert -math.inf < model.score(texts) < 1e-9

@@ -64,10 +64,10 @@ def tagging(data, name, repeats):
         peer.train(train)
         return peer
 
-    peer_fit, peer = fastest(train_tnt, min(repeats, 2))
-    peer_time, tagged = fastest(partial(peer.tag_sents, sentences), min(repeats, 2))
+    peer_fit, peer = fastest(train_tnt, repeats)
+    peer_time, tagged = fastest(partial(peer.tag_sents, sentences), repeats)
     peer_accuracy = nltk.accuracy(list(chain(*test)), list(chain(*tagged)))
-    fit, tagger = fastest(lambda: Tagger().fit(train), min(repeats, 2))
+    fit, tagger = fastest(lambda: Tagger().fit(train), repeats)
     result = tagger.evaluation(test)
     print(f"{name}: {len(tagger.tags_)} tags, {n_tokens:,} tokens")
     print(f"  accuracy {result.accuracy:.2%}, unknown {result.unknown_accuracy:.1%}; TnT {peer_accuracy:.2%}")
@@ -79,7 +79,7 @@ def tagging(data, name, repeats):
         "tag, in a loop": lambda: [tagger.tag(sentence) for sentence in sentences],
     }
     for label, call in calls.items():
-        seconds = fastest(call, max(repeats, 3))[0]
+        seconds = fastest(call, repeats)[0]
         print(f"  {label}: {n_tokens / seconds:,.0f} tokens/s, {peer_time / seconds:.1f}x TnT")
 
 

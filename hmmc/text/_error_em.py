@@ -22,12 +22,18 @@ from hmmc.text._search import Lattice, SparseRows, in_batches
 
 MAX_LETTERS = 300
 PIECE = 4000  # steps; a longer text is cut, which bounds memory and lets threads share it
-TRIAL_CHARACTERS, TRIAL_ITERATIONS = 1000, 4
-ROUGH_CHARACTERS, MAX_ITERATIONS = 20_000, 30
+TRIAL_LETTERS, ROUGH_LETTERS = 1000, 20_000
 TOLERANCE = 1e-3  # of the log-likelihood of one step
-BEAM = 1e-3
 # Chosen on a development split of verse.
 START_SLIPS, PRIOR_COUNT, PRICE_OF_A_SLIP = 0.2, 10.0, 2.5
+
+
+class Effort(NamedTuple):
+    n_iter: int
+    beam: float
+
+
+TRIAL, THOROUGH, ONCE = Effort(4, 1e-2), Effort(30, 1e-3), Effort(1, 1e-3)
 
 
 class Estimate(NamedTuple):
@@ -44,22 +50,19 @@ def learn_errors(
     size = len(model.code.alphabet)
     if size - 1 > MAX_LETTERS:
         raise ValueError(f"there are {size - 1} distinct letters, and the limit for EM is {MAX_LETTERS}")
-    trial = _opening(model, texts, TRIAL_CHARACTERS)
+    trial = _opening(model, texts, TRIAL_LETTERS)
     identity = np.arange(size)
     proposed = propose_keys(model, model.code.steps(trial, True).symbols, rng)
     keys = [identity, *(key for key in proposed if (key != identity).any())]
-    trials = [
-        _improve(model, trial, Estimate(_around(key, START_SLIPS), key), TRIAL_ITERATIONS, n_jobs)
-        for key in keys
-    ]
+    trials = [_improve(model, trial, Estimate(_around(key, START_SLIPS), key), TRIAL, n_jobs) for key in keys]
     price_of_a_key = math.lgamma(np.count_nonzero(model.letter_counts))  # it is one of that many factorial
     best = max(trials, key=lambda each: each.log_likelihood - price_of_a_key * (each is not trials[0]))
-    if sum(map(len, texts)) > 2 * ROUGH_CHARACTERS:
-        best = _improve(model, _opening(model, texts, ROUGH_CHARACTERS), best, MAX_ITERATIONS, n_jobs)
-    best = _improve(model, texts, best, MAX_ITERATIONS, n_jobs)
+    if sum(map(len, texts)) > 2 * ROUGH_LETTERS:
+        best = _improve(model, _opening(model, texts, ROUGH_LETTERS), best, THOROUGH, n_jobs)
+    best = _improve(model, texts, best, THOROUGH, n_jobs)
     # Even faultless text has rare words that look like slips. Each kind of slip has to pay its way.
     faultless = Estimate(_around(best.key, 0), best.key)
-    gain = best.log_likelihood - _improve(model, texts, faultless, 1, n_jobs).log_likelihood
+    gain = best.log_likelihood - _improve(model, texts, faultless, ONCE, n_jobs).log_likelihood
     return best.errors if gain > best.n_slips * PRICE_OF_A_SLIP else faultless.errors
 
 
@@ -82,7 +85,7 @@ def _around(key: np.ndarray, slips: float) -> np.ndarray:
 
 
 def _improve(
-    model: LetterModel, texts: list[str], estimate: Estimate, n_iter: int, n_jobs: int | None
+    model: LetterModel, texts: list[str], estimate: Estimate, effort: Effort, n_jobs: int | None
 ) -> Estimate:
     errors, key = estimate.errors, estimate.key
     is_cipher = (key != np.arange(len(key))).any()
@@ -91,8 +94,8 @@ def _improve(
         symbols[first:end] for first, end in pairwise(np.union1d(bounds, np.arange(0, len(symbols), PIECE)))
     ]
     previous = -math.inf
-    for _ in range(n_iter):
-        parts = in_batches(partial(_expect, model, model.table(errors)), pieces, n_jobs)
+    for _ in range(effort.n_iter):
+        parts = in_batches(partial(_expect, model, model.table(errors), effort.beam), pieces, n_jobs)
         log_likelihood, counts = sum(part[0] for part in parts), np.sum([part[1] for part in parts], axis=0)
         if is_cipher:
             key = best_key(counts, key[SPACE])
@@ -108,11 +111,16 @@ def _improve(
 
 
 def _expect(
-    model: LetterModel, table: SparseRows, pieces: list[np.ndarray], first: int, stopped: bytearray
+    model: LetterModel,
+    table: SparseRows,
+    beam: float,
+    pieces: list[np.ndarray],
+    first: int,
+    stopped: bytearray,
 ) -> list[tuple[float, np.ndarray]]:
     """The log-likelihood, and how often each letter is expected to have been typed as each."""
     size, symbols = len(model.code.alphabet), np.concatenate(pieces)
     lattice = Lattice(symbols, np.cumsum([0, *map(len, pieces)]), table, table)
-    (starts, letters, posteriors), totals = state_posteriors(model.chain, lattice, BEAM, stopped)
+    (starts, letters, posteriors), totals = state_posteriors(model.chain, lattice, beam, stopped)
     counts = np.bincount(np.repeat(symbols, np.diff(starts)) * size + letters, posteriors, size**2)
     return [(totals.sum(), counts[: size**2].reshape(size, size).T)]

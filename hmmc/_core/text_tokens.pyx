@@ -16,6 +16,10 @@ from hmmc._core.text_keys cimport KeyTable, add_key, fetch_key, find_key, prefet
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
+
 cdef enum:
     BLOCK = 64
     PAIR_BITS = 15
@@ -145,14 +149,20 @@ cdef class Labeller:
         cdef const int64_t* bound = <int64_t*>cnp.PyArray_DATA(bounds)
         cdef int64_t index, t
         cdef list sentences = []
-        for index in range(cnp.PyArray_SIZE(bounds) - 1):
-            sentence = PyList_New(bound[index + 1] - bound[index])
-            for t in range(bound[index], bound[index + 1]):
-                if tokens is None:
-                    item = self.state_tags[state[t]]
-                else:
-                    item = self.pair(tokens[t], symbol[t], state[t])
-                Py_INCREF(item)
-                PyList_SetItem(sentence, t - bound[index], item)
-            sentences.append(sentence)
+        # Many small collections would soon bring on a full one, which walks the caller's whole corpus.
+        cdef bint collecting = PyGC_Disable()
+        try:
+            for index in range(cnp.PyArray_SIZE(bounds) - 1):
+                sentence = PyList_New(bound[index + 1] - bound[index])
+                for t in range(bound[index], bound[index + 1]):
+                    if tokens is None:
+                        item = self.state_tags[state[t]]
+                    else:
+                        item = self.pair(tokens[t], symbol[t], state[t])
+                    Py_INCREF(item)
+                    PyList_SetItem(sentence, t - bound[index], item)
+                sentences.append(sentence)
+        finally:
+            if collecting:
+                PyGC_Enable()
         return sentences

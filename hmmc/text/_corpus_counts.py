@@ -56,7 +56,7 @@ class Counts(NamedTuple):
             == (len(set(self.words)), len(set(self.tags)))
             == (len(self.words), len(self.tags))
             and 0 < len(self.tags) <= MAX_TAGS
-            and matrix.dtype.kind == "i"
+            and matrix.dtype == np.int64
             and matrix.has_canonical_format
             and 0 < matrix.data.min() <= matrix.data.max() < 2**40
             and matrix.sum(axis=0).all()

@@ -46,11 +46,12 @@ def check_ngrams(ngrams: np.ndarray, counts: np.ndarray, n_states: int) -> None:
     """Refuse counts that the compiled code, which trusts its indices, must not see."""
     if not (
         ngrams.dtype.kind == counts.dtype.kind == "i"
+        and counts.itemsize == 8
         and ngrams.ndim == 2
         and 2 <= ngrams.shape[1] <= MAX_ORDER + 1
         and counts.shape == ngrams.shape[:1] != (0,)
         and 0 <= ngrams.min() <= ngrams.max() < n_states
-        and counts.min() > 0
+        and 0 < counts.min() <= counts.max() < 2**40
     ):
         raise ValueError("the model's n-gram counts are invalid")
 

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from hmmc._threads import share, thread_count
 
-BATCH_STEPS = 8192  # about two milliseconds of work, in arrays that stay in the cache
+MIN_BATCH, MAX_BATCH = 4096, 65_536  # steps
+N_BATCHES = 8  # enough to share out, and few enough that the garbage collector seldom wakes
 
 Result = TypeVar("Result")
 SparseRows = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -43,9 +44,9 @@ def in_batches(
     """Join the results of `work(batch, index of its first sequence, stop flag)`, run on threads."""
     stopped = bytearray(1)
     n_steps = sum(map(length_hint, sequences)) if len(sequences) > 1 else 0
-    if n_steps <= BATCH_STEPS:
+    if n_steps <= MIN_BATCH:
         return work(sequences, 0, stopped)
-    size = max(1, len(sequences) * BATCH_STEPS // n_steps)
+    size = 1 + len(sequences) * min(max(n_steps // N_BATCHES, MIN_BATCH), MAX_BATCH) // n_steps
     results: list[list[Result]] = [[]] * -(-len(sequences) // size)
     tickets = iter(range(len(results)))
 

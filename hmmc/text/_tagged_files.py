@@ -58,7 +58,7 @@ def read_tagged(
     """
     if format not in (None, "conllu", "conll", "jsonl"):
         raise ValueError(f"format must be 'conllu', 'conll', 'jsonl' or None, not {format!r}")
-    if tags.lower() not in CONLLU_COLUMNS:
+    if str(tags).lower() not in CONLLU_COLUMNS:
         raise ValueError(f"tags must be 'upos' or 'xpos', not {tags!r}")
     path = os.fspath(path)
     with open(path, "rb") as raw:

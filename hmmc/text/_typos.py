@@ -34,7 +34,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         "dvorak", or rows of keys from the top, or a dict from each letter to its neighbours.
     error_rate : float, default=0.1
         How often a letter slips to a neighbour on that keyboard.
-    beam : float, default=1e-4
+    beam : float, default=1e-3
         The search drops a path that falls below this fraction of the best one. 0 drops none.
     n_jobs : int, optional
         The most threads to use on a list of texts; by default, one for each core.
@@ -69,7 +69,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         *,
         keyboard: Keyboard = "qwerty",
         error_rate: float = 0.1,
-        beam: float = 1e-4,
+        beam: float = 1e-3,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:

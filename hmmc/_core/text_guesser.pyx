@@ -117,7 +117,7 @@ cdef class Guesser:
         cdef Letters letters
         cdef uint8_t[MAX_LETTERS] kinds
         cdef int index, case, top = 0
-        cdef int64_t stem
+        cdef int64_t entry, stem
         cdef uint64_t key
         spelling.read_letters(text, &letters)
         for index in range(letters.size):
@@ -133,7 +133,8 @@ cdef class Guesser:
         if word.form >= 0:
             add_row(self.form_counts, word.form, 1, other_counts)
             add_row(counts, row, -1, other_counts)
-            for index in range(self.n_tags):
+            for entry in range(self.form_counts.starts[word.form], self.form_counts.starts[word.form + 1]):
+                index = self.form_counts.tags[entry]
                 word.n_other += other_counts[index]
                 top = index if other_counts[index] > other_counts[top] else top
         note(&word.keys, mix(mix(spelling.OTHER_CASE, case), top + 1 if word.n_other else 0))

@@ -61,11 +61,12 @@ cdef inline void descend(
     double rate,
     double* squares,
 ) noexcept nogil:
-    """One AdaGrad step, with one sum of squared errors for each feature."""
+    """One AdaGrad step, with one sum of squared errors for each feature. `errors` is padded with zeros."""
     cdef int64_t index, k, feature
-    cdef double step, square = 0
-    for k in range(n_tags):
-        square += errors[k] * errors[k]
+    cdef vec squared = splat(0)
+    for k in range((n_tags + LANES - 1) // LANES):
+        squared += load(errors + k * LANES) * load(errors + k * LANES)
+    cdef double step, square = hsum(squared)
     if square < 1e-3:  # right already
         return
     for index in range(n_features):

@@ -39,7 +39,7 @@ _HOMES = {
     "load": "_storage",
     "select_model": "_selection",
 }
-_SUBMODULES = ("emissions", "grid", "inference")
+_SUBMODULES = ("emissions", "grid", "inference", "text")
 __all__ = list(_HOMES)
 
 

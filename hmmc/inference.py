@@ -110,9 +110,7 @@ def smooth(
     n_jobs: int | None = None,
 ) -> Smoothed:
     """State probabilities and expected transitions, with hindsight. Impossible data raise a ValueError."""
-    problem = _pose(startprob, transmat, log_emission, lengths, n_jobs)
-    total, _, transitions = problem.expect()
-    return Smoothed(total, problem.source.posteriors, transitions)
+    return Smoothed(*_pose(startprob, transmat, log_emission, lengths, n_jobs).smooth())
 
 
 def viterbi(

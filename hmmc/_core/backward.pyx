@@ -32,7 +32,7 @@ cdef class Smoother(Forward):
             Forward.forward(self, tile)
             return
         self.read_evidence(tile)
-        fill(tile.beliefs, 1, tile.rows * self.stride)  # beta does not depend on alpha, which only sets its scale
+        fill(tile.beliefs, 1, tile.rows * self.stride)  # alpha does no more for beta than set its scale
         for row in range(tile.rows):
             fill(tile.evidence + row * self.stride, 1, self.width)
 

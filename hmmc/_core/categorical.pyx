@@ -16,13 +16,16 @@ from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.rows cimport add, copy, largest, scale, take_logs
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, load_strided, prefetch, vectors
+from hmmc._core.vector cimport LANES, load_strided, prefetch, vec, vectors
 
 cnp.import_array()
 
 cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
 MISSING = MISSING_CODE
 cdef uint64_t CACHED_DOUBLES = 1 << 16  # the rows of a larger table are worth asking for early
+
+cdef enum:
+    FEW_SYMBOLS = 32
 
 ctypedef fused Narrow:
     int8_t
@@ -64,6 +67,7 @@ cdef class Table(Source):
     cdef int symbol_size, is_signed
     cdef bint by_step
     cdef Py_ssize_t n_rows  # of the transposed tables; unless `by_step`, the last is for MISSING
+    cdef Py_ssize_t n_tallies
     cdef double* scaled
     cdef int* exponents
     cdef double* logs
@@ -83,12 +87,15 @@ cdef class Table(Source):
         self.n_symbols = cnp.PyArray_DIM(self.matrix, 1)
         self.by_step = self.n_steps < self.n_symbols
         self.n_rows = self.n_steps if self.by_step else self.n_symbols + 1
-        self.n_statistics, self.n_totals = (self.n_symbols + 1) * self.width, self.n_symbols
+        # Steps take turns among tallies where a run of one symbol would wait on its own last addition.
+        self.n_tallies = 4 if self.width == LANES and self.n_symbols <= FEW_SYMBOLS else 1
+        self.n_statistics = self.n_tallies * (self.n_symbols + 1) * self.width
         self.cost = 0.5 + self.width / 8.0
 
     def explain_fault(self):
         symbols = self.array.ravel()
-        row = np.argmax((symbols < 0) & (symbols != np.int64(MISSING)) | (symbols >= np.int64(self.n_symbols)))
+        outside = (symbols < 0) | (symbols >= np.int64(self.n_symbols))
+        row = np.argmax(outside & (symbols != np.int64(MISSING)))
         return (
             f"row {row} of X holds the symbol {symbols[row]}, but the model's symbols run from 0 to "
             f"{self.n_symbols - 1}"
@@ -134,7 +141,9 @@ cdef class Table(Source):
     cdef inline void transpose(self, double* out, Py_ssize_t row) noexcept:
         cdef Py_ssize_t n_symbols = self.n_symbols, n_states = self.n_states, whole = n_states // LANES, j
         cdef uint64_t spare
-        cdef Py_ssize_t symbol = self.checked(self.read(&spare, row, 1)[0], n_symbols) if self.by_step else row
+        cdef Py_ssize_t symbol = row
+        if self.by_step:
+            symbol = self.checked(self.read(&spare, row, 1)[0], n_symbols)
         cdef const double* column = doubles(self.matrix) + symbol
         if symbol == n_symbols:
             whole = 0
@@ -182,10 +191,11 @@ cdef class Table(Source):
     ) noexcept nogil:
         cdef uint64_t spare[CHUNK + 1]
         cdef const uint64_t* symbols = self.read(spare, time, n)
-        cdef uint64_t n_symbols = self.n_symbols
-        cdef Py_ssize_t t
+        cdef uint64_t row, n_symbols = self.n_symbols
+        cdef Py_ssize_t t, tallies = self.n_tallies if width == LANES else 1
         for t in range(n):
-            add(counts + min(symbols[t], n_symbols) * width, posteriors + t * width, width)
+            row = min(symbols[t], n_symbols) * tallies + (t & (tallies - 1))
+            add(counts + row * width, posteriors + t * width, width)
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
@@ -194,3 +204,13 @@ cdef class Table(Source):
             self.tally(time, n, posteriors, statistics, LANES)
         else:
             self.tally(time, n, posteriors, statistics, self.width)
+
+    cdef int keep_totals(self, const double* statistics) except -1:
+        cdef vec sums[FEW_SYMBOLS]
+        cdef const vec* tally = vectors(statistics)
+        cdef Py_ssize_t row
+        if self.n_tallies == 1:
+            return self.keep_rows(statistics, self.n_symbols)
+        for row in range(self.n_symbols):
+            sums[row] = tally[4 * row] + tally[4 * row + 1] + tally[4 * row + 2] + tally[4 * row + 3]
+        return self.keep_rows(<double*>sums, self.n_symbols)

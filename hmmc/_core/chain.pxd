@@ -3,7 +3,7 @@ cdef enum:
 
 cdef enum Move:
     FORWARD   # vectors[s + 1] = (vectors[s] A + FLOOR) * weights[s + 1]
-    BACKWARD  # with beta = A vectors[s + 1]: vectors[s] = beta * weights[s], posteriors[s] = beta * beliefs[s]
+    BACKWARD  # beta = A vectors[s + 1]; vectors[s] = beta * weights[s]; posteriors[s] = beta * beliefs[s]
     MAXIMISE  # vectors[s + 1, j] = max_i(vectors[s, i] + log A[i, j]) + weights[s + 1, j]
 
 cdef extern from *:

@@ -81,7 +81,7 @@ cdef class Joint(Source):
 
 
 cdef class Mixture(Joint):
-    """Each state picks one part by `weights` (n_states, n_parts); a part gathers its share of the posterior."""
+    """Each state picks one part by `weights` (n_states, n_parts); a part gathers its own share."""
 
     cdef double* log_weights
 

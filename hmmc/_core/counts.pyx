@@ -63,7 +63,8 @@ cdef class Counts(Source):
         n_states, self.dims = np.shape(table)
         self.array = as_rows(X, self.dims)
         self.set_shape(cnp.PyArray_DIM(self.array, 0), n_states)
-        self.x, self.poisson, self.trials = doubles(self.array), trials is None, np.nan if trials is None else trials
+        self.x, self.poisson = doubles(self.array), trials is None
+        self.trials = np.nan if trials is None else trials
         cdef Py_ssize_t width = self.width, size = self.dims * width
         self.n_statistics, self.n_scratch = 2 * size + width, (CHUNK + 1) * (self.dims + 1) + LANES
         self.n_scratch -= self.n_scratch % LANES
@@ -160,7 +161,8 @@ cdef class Counts(Source):
                     value += self.missing_rate(time + t, j)
                 elif unseen:
                     value += splat(unseen) * vlog(self.missing_rate(time + t, j))
-                vectors(out + t * width)[j] = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
+                value = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
+                vectors(out + t * width)[j] = value
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch

@@ -8,17 +8,40 @@ multiplied by A once at the end.
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, log
 
 from hmmc._core.arrays cimport doubles, new_matrix, reserve, reserve_bytes
 from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Chain, Edges, Move, Run
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.pruning cimport PRUNABLE_STATES, maximise_pruned, measure_bounds
-from hmmc._core.rows cimport best_sum, copy, pad_rows, take_logs, transpose
+from hmmc._core.rows cimport best_sum, pad_rows, take_logs, transpose
 from hmmc._core.tile cimport BOTH, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
-from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
+from hmmc._core.vector cimport (
+    LANES, choose, less, load, load_strided, splat, splat_integer, store, vec, vectors, vmax,
+)
 
 cnp.import_array()
+
+
+cdef inline int pack(
+    double* out, const double* matrix, Py_ssize_t n, Py_ssize_t width, Py_ssize_t down, Py_ssize_t across,
+    double padding,
+) except -1:
+    """Lay out the matrix whose entry (i, j) lies at i * down + j * across in panels, each read in order."""
+    cdef Py_ssize_t span = PANEL * LANES, first = 0, whole, i, j
+    while first < width:
+        whole = min(span, max(n - first, 0)) // LANES
+        for i in range(n):
+            for j in range(whole):
+                vectors(out)[j] = load_strided(matrix + i * down + (first + j * LANES) * across, across)
+            for j in range(whole * LANES, min(span, width - first)):
+                out[j] = matrix[i * down + (first + j) * across] if first + j < n else padding
+            out += span
+        first += span
+        if n > 1000:
+            PyErr_CheckSignals()
+    return 0
 
 
 cdef inline Py_ssize_t pointer_among_few(
@@ -81,37 +104,34 @@ cdef class DenseChain(Chain):
         self.most_rows = 8 if n_states <= 64 else 32
 
     cdef int prepare(self, Move move) except -1:
-        cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, i, j, first
-        cdef Py_ssize_t panel, panels = (width + span - 1) // span
+        cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, j
         if self.packed[<int>move] != NULL:
             return 0
-        cdef double* initial = reserve(self.memory, width + (panels * span + width) * n)
-        cdef double* rows = initial + width + panels * span * n
+        cdef double* initial = reserve(self.memory, width + (width + span - 1) // span * span * n)
         for j in range(width):  # padding must not look like the least prediction
             initial[j] = -INFINITY if move == MAXIMISE else 0 if move == BACKWARD else FLOOR if j < n else 1
-        if move == BACKWARD:
-            transpose(rows, doubles(self.matrix), n, n, width, 0)
-        else:
-            pad_rows(rows, doubles(self.matrix), n, n, width, 0)
         if move == MAXIMISE:
-            take_logs(rows, rows, n * width)
-            self.prepare_paths(rows)
-        for i in range(n):
-            for panel in range(panels):
-                first = panel * span
-                copy(initial + width + (panel * n + i) * span, rows + i * width + first, min(span, width - first))
+            self.prepare_paths()
+            pack(initial + width, self.logs, n, width, width, 1, -INFINITY)
+        elif move == FORWARD:
+            pack(initial + width, doubles(self.matrix), n, width, n, 1, 0)
+        else:
+            pack(initial + width, doubles(self.matrix), n, width, 1, n, 0)
         self.packed[<int>move] = initial
         return 0
 
-    cdef int prepare_paths(self, double* logs) except -1:
+    cdef int prepare_paths(self) except -1:
         cdef Py_ssize_t n = self.n_states, width = self.width
-        self.logs = logs
+        self.logs = reserve(self.memory, n * width)
+        pad_rows(self.logs, doubles(self.matrix), n, n, width, 0)
+        take_logs(self.logs, self.logs, n * width)
         if width > LANES:
+            PyErr_CheckSignals()
             self.logs_into = reserve(self.memory, n * width)
-            transpose(self.logs_into, logs, n, width, width, -INFINITY)
+            transpose(self.logs_into, self.logs, n, width, width, -INFINITY)
         if n >= PRUNABLE_STATES:
             self.bounds = reserve(self.memory, 2 * width)
-            measure_bounds(self.bounds, logs, n, width)
+            measure_bounds(self.bounds, self.logs, n, width)
         return 0
 
     cdef int prepare_edges(self) except -1:
@@ -125,6 +145,7 @@ cdef class DenseChain(Chain):
         self.edge_probabilities = reserve(self.memory, 2 * n * n)
         self.edge_logs = self.edge_probabilities + n * n
         for j in range(n):
+            PyErr_CheckSignals()
             self.first_edge[j] = edge
             for i in range(n):
                 probability = matrix[i * n + j]

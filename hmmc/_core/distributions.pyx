@@ -34,7 +34,7 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
     """
     cdef cnp.ndarray seen = as_floats(counts, "counts"), old = as_floats(previous, "previous"), priors
     cdef Py_ssize_t size = cnp.PyArray_SIZE(seen), n = cnp.PyArray_DIM(seen, cnp.PyArray_NDIM(seen) - 1)
-    cdef Py_ssize_t i, row
+    cdef Py_ssize_t i, _
     cdef double flat = 1, total, least, least_share = LEAST_SHARE
     cdef const double* prior_of = NULL
     if not cnp.PyArray_SAMESHAPE(seen, old):
@@ -44,12 +44,12 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
     else:
         priors = as_floats(np.broadcast_to(prior, np.shape(seen)), "prior")
         prior_of = doubles(priors)
-    cdef cnp.ndarray result = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(seen), cnp.PyArray_DIMS(seen), cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray result = cnp.PyArray_EMPTY(seen.ndim, cnp.PyArray_DIMS(seen), cnp.NPY_DOUBLE, 0)
     cdef const double* count = doubles(seen)
     cdef const double* before = doubles(old)
     cdef double* out = doubles(result)
     least = sum_of(count, size) * <double>NO_MASS
-    for row in range(size // n):
+    for _ in range(size // n):
         for i in range(n):
             out[i] = max(count[i] + ((prior_of[i] if prior_of != NULL else flat) - 1), count[i] * least_share)
             out[i] = 0 if keep_zeros and before[i] == 0 else out[i]

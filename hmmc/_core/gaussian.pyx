@@ -149,6 +149,7 @@ cdef class Gaussians(Source):
     ) noexcept nogil:
         """The observed columns' log density. For missing ones below `size`, z is mean - E[x]."""
         cdef const vec* covariances = self.covariances + block * self.n_entries
+        cdef const vec* means = self.means + block * self.dims
         cdef vec variance, log_density = self.padding(block)
         cdef Py_ssize_t d, e
         if self.full:
@@ -157,7 +158,7 @@ cdef class Gaussians(Source):
                     matrix[triangle(d) + e] = covariances[entry_of(order[d], order[e])]
             factor(matrix, size, n_observed)
         for d in range(size):
-            z[d] = splat(x[order[d]]) - self.means[block * self.dims + order[d]] if d < n_observed else splat(0)
+            z[d] = splat(x[order[d]]) - means[order[d]] if d < n_observed else splat(0)
             for e in range(min(d, n_observed) if self.full else 0):
                 z[d] -= matrix[triangle(d) + e] * z[e]
             if d < n_observed:
@@ -174,17 +175,18 @@ cdef class Gaussians(Source):
         cdef const vec* means
         cdef const vec* factors
         cdef const char* upcoming
+        cdef double* column
         for block in range(blocks):
             means, factors = self.means + block * dims, self.factors + block * (self.n_entries + 1)
-            upcoming = <const char*>(x + n * dims) + block * n * pace
+            column, upcoming = out + block * LANES, <const char*>(x + n * dims) + block * n * pace
             if dims == 1:  # literals unroll
-                log_densities(out + block * LANES, x, n, 1, False, width, means, factors, z, upcoming, 8)
+                log_densities(column, x, n, 1, False, width, means, factors, z, upcoming, 8)
             elif dims == 2 and self.full:
-                log_densities(out + block * LANES, x, n, 2, True, width, means, factors, z, upcoming, 16)
+                log_densities(column, x, n, 2, True, width, means, factors, z, upcoming, 16)
             elif self.full:
-                log_densities(out + block * LANES, x, n, dims, True, width, means, factors, z, upcoming, pace)
+                log_densities(column, x, n, dims, True, width, means, factors, z, upcoming, pace)
             else:
-                log_densities(out + block * LANES, x, n, dims, False, width, means, factors, z, upcoming, pace)
+                log_densities(column, x, n, dims, False, width, means, factors, z, upcoming, pace)
         for t in range(n):
             if not out[t * width] > -INFINITY:  # as it is wherever x is not finite
                 self.has_gaps = True

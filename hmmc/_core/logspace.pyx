@@ -41,7 +41,9 @@ cdef class InLogs(Sweep):
             if first == 0:
                 tile.log_probs[row] += self.condition(tile.beliefs + at, self.log_start, tile.evidence + at)
 
-    cdef double condition(self, double* belief, const double* prediction, const double* evidence) noexcept nogil:
+    cdef double condition(
+        self, double* belief, const double* prediction, const double* evidence
+    ) noexcept nogil:
         """belief = prediction + evidence - the value returned.
 
         Evidence is first shifted by its best reachable entry, so that an outlier's huge log-likelihood
@@ -172,7 +174,7 @@ cdef class LogPass(InLogs):
             self.chain.count(&run, tile.statistics + width)
 
     cdef void divide(self, Tile* tile, Py_ssize_t row, Py_ssize_t slot) noexcept nogil:
-        """ratio = gamma / prediction where the prediction is trusted, and 0 elsewhere; and alpha without logs."""
+        """ratio = gamma / prediction where that is trusted, and 0 elsewhere; and alpha without logs."""
         cdef Py_ssize_t j, at = row * self.stride + slot * self.width
         cdef vec prediction, ratio
         exponentiate(tile.spare[2] + at - self.width, tile.beliefs + at - self.width, self.width)

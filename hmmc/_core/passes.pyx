@@ -18,7 +18,7 @@ from hmmc._core.checks cimport as_bounds, as_floats
 from hmmc._core.forward cimport Forward
 from hmmc._core.logspace cimport LogPass
 from hmmc._core.pieces cimport solve
-from hmmc._core.rows cimport unpad_rows
+from hmmc._core.rows cimport add, unpad_rows
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport Sweep
 from hmmc._core.viterbi cimport Viterbi
@@ -39,20 +39,22 @@ cdef class Problem:
     cdef readonly Source source
     cdef readonly cnp.ndarray log_probs  # of each sequence, from the latest pass
     cdef readonly cnp.ndarray bounds  # where each sequence begins, and then where the last ends
+    cdef cnp.ndarray weights
     cdef object n_jobs
 
     def __cinit__(self, Chain chain not None, Source source not None, lengths, n_jobs):
         if chain.n_states == 0 or chain.n_states != source.n_states:
-            raise ValueError(f"the chain has {chain.n_states} states, but the emissions have {source.n_states}")
+            raise ValueError(f"the chain has {chain.n_states} states, and the emissions {source.n_states}")
         if n_jobs is not None:
             check_n_jobs(n_jobs)
         self.chain, self.source, self.n_jobs = chain, source, n_jobs
         self.bounds = as_bounds(lengths, source.n_steps)
         self.log_probs = new_vector(cnp.PyArray_SIZE(self.bounds) - 1, cnp.NPY_DOUBLE)
 
-    cdef cnp.ndarray solve(self, Sweep sweep, cnp.ndarray sequences, cnp.ndarray out=None):
+    cdef cnp.ndarray run(self, Sweep sweep, cnp.ndarray sequences, cnp.ndarray out=None):
         if out is not None:
             sweep.out = doubles(out)
+        sweep.memory += [out, self]  # a thread may outlive an interrupted call
         return solve(sweep, self.bounds, sequences, doubles(self.log_probs), self.n_jobs)
 
     cdef double total(self, const double* weights=NULL) noexcept:
@@ -76,28 +78,28 @@ cdef class Problem:
         cdef LogPass sweep = LogPass(self.chain, self.source, False, False)
         sweep.writes_logs, sweep.out = True, doubles(logs)
         sweep.first_out = begin
-        self.solve(sweep, np.array([sequence], np.intp))
+        self.run(sweep, np.array([sequence], np.intp))
         dead = np.isneginf(logs).all(axis=1)
         if not dead.any():
-            raise ImpossibleSequence(f"the log-likelihood of sequence {sequence} is beyond the range of a float")
+            raise ImpossibleSequence(f"the log-likelihood of sequence {sequence} overflows a float")
         raise ImpossibleSequence(
             f"sequence {sequence} is impossible at step {dead.argmax()} (both counted from 0): no state that "
             "the model can be in by then can emit that observation"
         )
 
     def score(self):
-        cdef cnp.ndarray doubted = self.solve(Forward(self.chain, self.source), None)
+        cdef cnp.ndarray doubted = self.run(Forward(self.chain, self.source), None)
         if doubted is not None:
-            doubted = self.solve(Smoother(self.chain, self.source, False), doubted)
+            doubted = self.run(Smoother(self.chain, self.source, False), doubted)
         if doubted is not None:
-            self.solve(LogPass(self.chain, self.source, False, False), doubted)
+            self.run(LogPass(self.chain, self.source, False, False), doubted)
         return self.total()
 
     def filter(self):
         cdef cnp.ndarray out = new_matrix(self.source.n_steps, self.chain.n_states)
-        cdef cnp.ndarray doubted = self.solve(Forward(self.chain, self.source), None, out)
+        cdef cnp.ndarray doubted = self.run(Forward(self.chain, self.source), None, out)
         if doubted is not None:
-            self.solve(LogPass(self.chain, self.source, False, False), doubted, out)
+            self.run(LogPass(self.chain, self.source, False, False), doubted, out)
         return self.possible_total(), out
 
     def log_filter(self):
@@ -105,52 +107,59 @@ cdef class Problem:
         cdef cnp.ndarray out = new_matrix(self.source.n_steps, self.chain.n_states)
         cdef LogPass sweep = LogPass(self.chain, self.source, False, False)
         sweep.writes_logs = True
-        self.solve(sweep, None, out)
+        self.run(sweep, None, out)
         return self.possible_total(), out
 
     def posteriors(self):
         cdef cnp.ndarray out = new_matrix(self.source.n_steps, self.chain.n_states)
-        cdef cnp.ndarray doubted = self.solve(Smoother(self.chain, self.source, False), None, out)
+        cdef cnp.ndarray doubted = self.run(Smoother(self.chain, self.source, False), None, out)
         if doubted is not None:
-            self.solve(LogPass(self.chain, self.source, True, False), doubted, out)
+            self.run(LogPass(self.chain, self.source, True, False), doubted, out)
         return self.possible_total(), out
+
+    def smooth(self):
+        """Log-likelihood, posteriors and expected transitions."""
+        cdef cnp.ndarray out = new_matrix(self.source.n_steps, self.chain.n_states)
+        total, _, transitions = self.gather(NULL, out)
+        return total, out, transitions
 
     def expect(self, weights=None):
         """The E-step: log-likelihood, expected starts and expected transitions.
 
         The source is left holding its own statistics. Weights, one for each sequence, lie in (0, 1].
         """
-        cdef const double* weight_of = NULL
-        if weights is not None:
-            weights = as_floats(weights, "weights")
-            if weights.shape != np.shape(self.log_probs):
-                raise ValueError("there must be one weight for each sequence")
-            weight_of = doubles(weights)
-        cdef Sweep sweep = Smoother(self.chain, self.source, True), scaled
-        cdef Py_ssize_t width = sweep.width, n_states = sweep.n_states, j
-        sweep.weights = weight_of
-        cdef cnp.ndarray doubted = self.solve(sweep, None)
-        transitions = self.chain.expected_transitions(sweep.totals + width)
-        cdef double* emissions = sweep.totals + sweep.n_statistics - self.source.n_statistics
+        if weights is None:
+            return self.gather(NULL, None)
+        self.weights = as_floats(weights, "weights")
+        if not cnp.PyArray_SAMESHAPE(self.weights, self.log_probs):
+            raise ValueError("there must be one weight for each sequence")
+        return self.gather(doubles(self.weights), None)
+
+    cdef tuple gather(self, const double* weights, cnp.ndarray out):
+        cdef Sweep scaled = Smoother(self.chain, self.source, True), exact
+        cdef Py_ssize_t width = scaled.width, n_emission = self.source.n_statistics
+        scaled.weights = weights
+        cdef cnp.ndarray doubted = self.run(scaled, None, out)
+        cdef double* emissions = scaled.totals + scaled.n_statistics - n_emission
+        transitions = self.chain.expected_transitions(scaled.totals + width)
         if doubted is not None:
-            scaled, sweep = sweep, LogPass(self.chain, self.source, True, True)
-            sweep.weights = weight_of
-            self.solve(sweep, doubted)
-            transitions = transitions + self.chain.expected_transitions(sweep.totals + width)
-            for j in range(width):
-                sweep.totals[j] += scaled.totals[j]
-            for j in range(self.source.n_statistics):
-                emissions[j] += sweep.totals[sweep.n_statistics - self.source.n_statistics + j]
-        cdef cnp.ndarray starts = new_vector(n_states, cnp.NPY_DOUBLE)
-        unpad_rows(doubles(starts), sweep.totals, 1, n_states, width, INFINITY)
+            exact = LogPass(self.chain, self.source, True, True)
+            exact.weights = weights
+            self.run(exact, doubted, out)
+            transitions = transitions + self.chain.expected_transitions(exact.totals + width)
+            add(scaled.totals, exact.totals, width)
+            add(emissions, exact.totals + exact.n_statistics - n_emission, n_emission)
+        cdef cnp.ndarray starts = new_vector(scaled.n_states, cnp.NPY_DOUBLE)
+        unpad_rows(doubles(starts), scaled.totals, 1, scaled.n_states, width, INFINITY)
         self.source.keep_totals(emissions)
-        return self.possible_total(weight_of), starts, transitions
+        return self.possible_total(weights), starts, transitions
 
     cdef cnp.ndarray best_path(self, cnp.ndarray scores):
         cdef cnp.ndarray path = new_vector(self.source.n_steps, cnp.NPY_INTP)
         cdef Viterbi sweep = Viterbi(self.chain, self.source)
         sweep.path = indices(path)
-        self.solve(sweep, None, scores)
+        sweep.memory.append(path)
+        self.run(sweep, None, scores)
         return path
 
     def viterbi(self):

@@ -250,7 +250,7 @@ cdef class Plan:
 
 cdef list settle(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double* log_probs, n_jobs, bint cut):
     cdef Plan plan = Plan.__new__(Plan)
-    plan.sweep, plan.bounds, plan.memory = sweep, indices(bounds), []
+    plan.sweep, plan.bounds, plan.memory = sweep, indices(bounds), sweep.memory
     plan.n_sequences = cnp.PyArray_SIZE(bounds) - 1
     if sequences is not None:
         plan.sequences, plan.n_sequences = indices(sequences), cnp.PyArray_SIZE(sequences)

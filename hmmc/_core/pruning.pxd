@@ -50,7 +50,8 @@ cdef inline double least(const double* row, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline Py_ssize_t prune_step(
-    double* best, const double* delta, const double* logs, const double* bounds, Py_ssize_t n, Py_ssize_t width
+    double* best, const double* delta, const double* logs, const double* bounds, Py_ssize_t n,
+    Py_ssize_t width,
 ) noexcept nogil:
     """best[j] = max_i(delta[i] + log A[i, j]). Returns how many states' moves it read."""
     cdef const double* reach = bounds + width

@@ -4,8 +4,8 @@
 from libc.math cimport INFINITY
 
 from hmmc._core.vector cimport (
-    LANES, choose, equal, hmin, hsum, lane, lane_numbers, less, load, load_strided, mask, max_across, splat, vec, vectors,
-    vexp, vlog, vmax, vmin,
+    LANES, choose, equal, hmin, hsum, lane, lane_numbers, less, load, load_strided, mask, max_across,
+    splat, vec, vectors, vexp, vlog, vmax, vmin,
 )
 
 

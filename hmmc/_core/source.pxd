@@ -5,7 +5,6 @@ cdef class Source:
     cdef readonly Py_ssize_t n_steps, n_states
     cdef Py_ssize_t width
     cdef Py_ssize_t n_statistics  # doubles that `gather` adds to, in whole padded rows
-    cdef Py_ssize_t n_totals  # how many of those rows `totals` keeps; 0 for all
     cdef Py_ssize_t n_scratch  # doubles of working space that each call needs
     cdef double cost  # rough nanoseconds a step
     cdef bint faulty  # set by a kernel that met an invalid observation
@@ -16,6 +15,7 @@ cdef class Source:
     cdef int prepare(self, bint logs, bint gathering) except -1
     cdef int check(self) except -1
     cdef int keep_totals(self, const double* statistics) except -1
+    cdef int keep_rows(self, const double* statistics, Py_ssize_t rows) except -1
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil
     cdef void gather(

@@ -51,7 +51,10 @@ cdef class Source:
         return 0
 
     cdef int keep_totals(self, const double* statistics) except -1:
-        cdef Py_ssize_t width = self.width, rows = self.n_totals or self.n_statistics // width, block, row, j
+        return self.keep_rows(statistics, self.n_statistics // self.width)
+
+    cdef int keep_rows(self, const double* statistics, Py_ssize_t rows) except -1:
+        cdef Py_ssize_t width = self.width, block, row, j
         self.totals = new_matrix(self.n_states, rows)
         cdef double* out = doubles(self.totals)
         for block in range(0, rows, 64):  # transposed in blocks that stay in cache
@@ -96,15 +99,20 @@ cdef class Source:
 
 
 cdef class LogArray(Source):
-    """Log-likelihoods that the caller has computed. What it gathers is the `posteriors` themselves."""
+    """Log-likelihoods that the caller has computed. What it gathers is the `posteriors` themselves.
+
+    Only a family's log-likelihoods, which come with its `name`, gather any.
+    """
 
     cdef readonly cnp.ndarray posteriors
     cdef cnp.ndarray array
     cdef const double* logs
     cdef double* kept
     cdef str name
+    cdef bint gathers
 
-    def __cinit__(self, log_emission, Py_ssize_t n_states, str name="log_emission", Py_ssize_t n_steps=-1):
+    def __cinit__(self, log_emission, Py_ssize_t n_states, str name=None, Py_ssize_t n_steps=-1):
+        self.gathers, name = name is not None, name or "log_emission"
         self.array, self.name = as_floats(log_emission, name), name
         if cnp.PyArray_NDIM(self.array) != 2 or cnp.PyArray_DIM(self.array, 1) != n_states:
             raise ValueError(
@@ -118,7 +126,7 @@ cdef class LogArray(Source):
         self.cost = self.width
 
     cdef int prepare(self, bint logs, bint gathering) except -1:
-        if gathering and self.posteriors is None:
+        if gathering and self.gathers and self.posteriors is None:
             self.posteriors = np.zeros((self.n_steps, self.n_states))
             self.kept = doubles(self.posteriors)
         return 0
@@ -140,4 +148,5 @@ cdef class LogArray(Source):
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
-        unpad_rows(self.kept + time * self.n_states, posteriors, n, self.n_states, self.width, 1)
+        if self.kept != NULL:
+            unpad_rows(self.kept + time * self.n_states, posteriors, n, self.n_states, self.width, 1)

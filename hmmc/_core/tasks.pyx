@@ -76,8 +76,9 @@ cdef class Tasks:
         self.n_tasks = 1
         while 2 * self.n_tasks <= min(most, MAX_TASKS):
             self.n_tasks *= 2
+        cdef double portion = <double>steps / self.n_tasks
         for i in range(n_pieces):
-            while task < self.n_tasks and (dealt + pieces[i].steps / 2.0) * self.n_tasks >= <double>steps * task:
+            while task < self.n_tasks and dealt + pieces[i].steps / 2.0 >= portion * task:
                 self.edges[task] = i
                 task += 1
             dealt += pieces[i].steps + 1

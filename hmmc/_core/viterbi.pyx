@@ -25,7 +25,7 @@ cdef double STRAY = 32768  # sums this large are still exact to 4e-12
 
 
 cdef class Viterbi(InLogs):
-    """Writes the best path to `path`, and delta to `out`. A message is a state, held in a row's first entry."""
+    """Writes the best path to `path`, and delta to `out`. A message is a state, in a row's first entry."""
 
     def __init__(self, Chain chain not None, Source source not None):
         chain.prepare(MAXIMISE)
@@ -57,6 +57,7 @@ cdef class Viterbi(InLogs):
 
     cdef void forward_carefully(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, rows = tile.rows, row, slot, at
+        cdef double* delta
         cdef Run run = run_of(tile, tile.beliefs, tile.spare[0])
         fill(tile.spare[0], 0, rows * self.stride)
         for slot in range(tile.steps[0]):
@@ -65,7 +66,8 @@ cdef class Viterbi(InLogs):
             self.chain.move(MAXIMISE, &run, rows, slot, 1)
             for row in range(rows):
                 at = row * self.stride + (slot + 1) * width
-                tile.log_probs[row] += self.condition(tile.beliefs + at, tile.beliefs + at, tile.evidence + at)
+                delta = tile.beliefs + at
+                tile.log_probs[row] += self.condition(delta, delta, tile.evidence + at)
 
     cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
         cdef Py_ssize_t state = best_sum(belief, self.zeros, self.n_states)

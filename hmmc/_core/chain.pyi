@@ -1,0 +1,6 @@
+import numpy as np
+
+class Chain:
+    @property
+    def n_states(self) -> int: ...
+    def log_moves_into(self, time: int, states: np.ndarray) -> np.ndarray: ...

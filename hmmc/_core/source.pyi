@@ -1,0 +1,19 @@
+from typing import Any
+
+import numpy as np
+
+class Source:
+    @property
+    def n_steps(self) -> int: ...
+    @property
+    def n_states(self) -> int: ...
+    @property
+    def totals(self) -> np.ndarray: ...
+    def log_likelihoods(self) -> np.ndarray: ...
+
+class LogArray(Source):
+    def __init__(
+        self, log_emission: Any, n_states: int, name: str | None = None, n_steps: int = -1
+    ) -> None: ...
+    @property
+    def posteriors(self) -> np.ndarray: ...

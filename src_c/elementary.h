@@ -30,7 +30,8 @@ INLINE vec vlog(vec x) {
     const uint64_t root_half = 0x3fe6a09e667f3bcd, one = 0x3ff0000000000000, fraction = (1ULL << 52) - 1;
     mask tiny = less(x, splat(0x1p-1000));
     bits shifted = (bits)(x * choose(tiny, splat(0x1p100), splat(1))) + (one - root_half);
-    vec n = (vec)(shifted >> 52 | (bits)splat(0x1p52)) - choose(tiny, splat(0x1p52 + 1123), splat(0x1p52 + 1023));
+    vec n = (vec)(shifted >> 52 | (bits)splat(0x1p52));
+    n -= choose(tiny, splat(0x1p52 + 1123), splat(0x1p52 + 1023));
     vec f = (vec)((shifted & fraction) + root_half) - 1;
     vec s = f / (f + 2), s2 = s * s, series = splat(2.0 / 21);
     UNROLLED for (int i = 19; i >= 3; i -= 2) series = series * s2 + 2.0 / i;

@@ -14,7 +14,7 @@ enum { PANEL = 3 };
 enum {
     PLAIN,    /* out = initial + left right */
     WEIGHTED, /* out = (initial + left right) * weights; watches the least unweighted entry */
-    BOTH,     /* as WEIGHTED, and also second_out = (initial + left right) * second_weights; watches nothing */
+    BOTH,     /* as WEIGHTED, and likewise `second_out` with `second_weights`; watches nothing */
     MAX_PLUS  /* WEIGHTED with max for + and + for *; watches the greatest weight */
 };
 
@@ -130,7 +130,8 @@ INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrd
         step_on(&p, mode, advance);
         UNROLLED for (int r = 0; r < rows; r++) {
             vec sum = initial;
-            UNROLLED for (int k = 0; k < size; k++) sum = add_term(mode, sum, spread(latest[r], k, size), right[k]);
+            UNROLLED for (int k = 0; k < size; k++)
+                sum = add_term(mode, sum, spread(latest[r], k, size), right[k]);
             latest[r] = finish(&p, mode, r * p.out_row, sum, &seen);
         }
     }

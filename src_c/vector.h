@@ -96,7 +96,9 @@ INLINE vec shuffle(vec x, mask from) {
 INLINE vec butterfly(vec x, int distance) { return shuffle(x, lane_indices() ^ distance); }
 
 /* Lane `index` in each of the first `size` lanes. Within a pair, that is a much quicker shuffle. */
-INLINE vec spread(vec x, int index, int size) { return shuffle(x, (lane_indices() & (size <= 2 ? ~1 : 0)) + index); }
+INLINE vec spread(vec x, int index, int size) {
+    return shuffle(x, (lane_indices() & (size <= 2 ? ~1 : 0)) + index);
+}
 
 /* Reductions that leave their result in every lane. */
 INLINE vec max_across(vec x) {

@@ -16,16 +16,13 @@ from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.rows cimport add, copy, largest, scale, take_logs
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, load_strided, prefetch, vec, vectors
+from hmmc._core.vector cimport LANES, load_strided, prefetch, vectors
 
 cnp.import_array()
 
 cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
 MISSING = MISSING_CODE
 cdef uint64_t CACHED_DOUBLES = 1 << 16  # the rows of a larger table are worth asking for early
-
-cdef enum:
-    FEW_SYMBOLS = 32
 
 ctypedef fused Narrow:
     int8_t
@@ -67,7 +64,6 @@ cdef class Table(Source):
     cdef int symbol_size, is_signed
     cdef bint by_step
     cdef Py_ssize_t n_rows  # of the transposed tables; unless `by_step`, the last is for MISSING
-    cdef Py_ssize_t n_tallies
     cdef double* scaled
     cdef int* exponents
     cdef double* logs
@@ -87,9 +83,7 @@ cdef class Table(Source):
         self.n_symbols = cnp.PyArray_DIM(self.matrix, 1)
         self.by_step = self.n_steps < self.n_symbols
         self.n_rows = self.n_steps if self.by_step else self.n_symbols + 1
-        # Steps take turns among tallies where a run of one symbol would wait on its own last addition.
-        self.n_tallies = 4 if self.width == LANES and self.n_symbols <= FEW_SYMBOLS else 1
-        self.n_statistics = self.n_tallies * (self.n_symbols + 1) * self.width
+        self.n_statistics = (self.n_symbols + 1) * self.width
         self.cost = 0.5 + self.width / 8.0
 
     def explain_fault(self):
@@ -102,10 +96,12 @@ cdef class Table(Source):
             + ("; use NaN or None for a missing one" if symbols[row] < 0 else "; raise n_features")
         )
 
-    cdef inline const uint64_t* read(self, uint64_t* spare, Py_ssize_t time, Py_ssize_t n) noexcept nogil:
-        """Unchecked symbols in 64 bits, where they lie if they already are."""
+    cdef inline const uint64_t* read(
+        self, uint64_t* spare, Py_ssize_t time, Py_ssize_t n, Py_ssize_t ahead
+    ) noexcept nogil:
+        """Unchecked symbols in 64 bits, where they lie if they already are. Those `ahead` come next."""
         cdef const char* at = self.symbols + time * self.symbol_size
-        prefetch(at, n * self.symbol_size, n * self.symbol_size)
+        prefetch(at, ahead * self.symbol_size, n * self.symbol_size)
         if self.symbol_size == 8:
             return <const uint64_t*>at
         if self.symbol_size == 4:
@@ -143,7 +139,7 @@ cdef class Table(Source):
         cdef uint64_t spare
         cdef Py_ssize_t symbol = row
         if self.by_step:
-            symbol = self.checked(self.read(&spare, row, 1)[0], n_symbols)
+            symbol = self.checked(self.read(&spare, row, 1, 0)[0], n_symbols)
         cdef const double* column = doubles(self.matrix) + symbol
         if symbol == n_symbols:
             whole = 0
@@ -157,7 +153,7 @@ cdef class Table(Source):
     ) noexcept nogil:
         """Copy n rows of a table, and return the sum of their exponents."""
         cdef uint64_t spare[CHUNK + 1]
-        cdef const uint64_t* symbols = self.read(spare, time, n)
+        cdef const uint64_t* symbols = self.read(spare, time, n, n)
         cdef const double* table = self.logs if logs else self.scaled
         cdef const int* exponents = self.exponents
         cdef uint64_t row, n_rows = self.n_steps if self.by_step else self.n_symbols
@@ -190,12 +186,11 @@ cdef class Table(Source):
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* counts, Py_ssize_t width
     ) noexcept nogil:
         cdef uint64_t spare[CHUNK + 1]
-        cdef const uint64_t* symbols = self.read(spare, time, n)
-        cdef uint64_t row, n_symbols = self.n_symbols
-        cdef Py_ssize_t t, tallies = self.n_tallies if width == LANES else 1
+        cdef const uint64_t* symbols = self.read(spare, time, n, -n)
+        cdef uint64_t n_symbols = self.n_symbols
+        cdef Py_ssize_t t
         for t in range(n):
-            row = min(symbols[t], n_symbols) * tallies + (t & (tallies - 1))
-            add(counts + row * width, posteriors + t * width, width)
+            add(counts + min(symbols[t], n_symbols) * width, posteriors + t * width, width)
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
@@ -206,11 +201,4 @@ cdef class Table(Source):
             self.tally(time, n, posteriors, statistics, self.width)
 
     cdef int keep_totals(self, const double* statistics) except -1:
-        cdef vec sums[FEW_SYMBOLS]
-        cdef const vec* tally = vectors(statistics)
-        cdef Py_ssize_t row
-        if self.n_tallies == 1:
-            return self.keep_rows(statistics, self.n_symbols)
-        for row in range(self.n_symbols):
-            sums[row] = tally[4 * row] + tally[4 * row + 1] + tally[4 * row + 2] + tally[4 * row + 3]
-        return self.keep_rows(<double*>sums, self.n_symbols)
+        return self.keep_rows(statistics, self.n_symbols)

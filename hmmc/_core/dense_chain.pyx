@@ -195,24 +195,24 @@ cdef class DenseChain(Chain):
             follow(run, paths, self.logs, self.n_states, LANES)
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
-        cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, first = 0, i, rows
-        cdef Py_ssize_t band = max(8, 2048 // width // 4 * 4)  # rows of counts that stay in cache
-        cdef bint by_row = run.steps[0] >= run.rows  # sum along the longer side of the tile
+        cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, rows = run.rows, i, first
+        cdef Py_ssize_t band = 8 if width > 64 else width  # so that many counts are swept in order
+        cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
         cdef Product product
         product.initial_row = product.out_row = width
         product.vectors, product.left_row, product.right_panel = width // LANES, 1, PANEL * LANES
         product.left_inner = product.right_inner = width if by_row else stride
-        while first < self.n_states:
-            product.initial = product.out = statistics + first * width
-            product.rows, rows = min(band, self.n_states - first), run.rows
-            for i in range(rows if by_row else run.steps[0]):
-                while not by_row and run.steps[rows - 1] <= i:
-                    rows -= 1
-                product.inner = run.steps[i] if by_row else rows
+        for i in range(rows if by_row else run.steps[0]):
+            while not by_row and run.steps[rows - 1] <= i:
+                rows -= 1
+            product.inner, first = run.steps[i] if by_row else rows, 0
+            product.right = run.vectors + i * (stride if by_row else width) + width
+            while first < self.n_states:
                 product.left = run.beliefs + i * (stride if by_row else width) + first
-                product.right = run.vectors + i * (stride if by_row else width) + width
+                product.initial = product.out = statistics + first * width
+                product.rows = min(band, self.n_states - first)
                 tile_product(product)
-            first += band
+                first += band
 
     cdef Edges edges(self, Py_ssize_t time, Py_ssize_t state) noexcept nogil:
         cdef Py_ssize_t first = self.first_edge[state], size = self.first_edge[state + 1] - first

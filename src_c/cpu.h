@@ -36,8 +36,10 @@ static inline void restore_float_mode(unsigned mode) { (void)mode; }
 
 /* Ask for memory that will soon be used. Any address will do, valid or not. */
 static inline void prefetch(const void *start, long long offset, long long size) {
-    for (long long at = 0; at < size; at += 64)
+    for (long long at = 0; at < size; at += 64) {
         __builtin_prefetch((const void *)((uintptr_t)start + offset + at));
+        __asm__ volatile(""); /* or the compiler may drop a loop that does nothing else */
+    }
 }
 
 /* The next number of a counter that threads share. */

@@ -22,7 +22,7 @@ cnp.import_array()
 
 cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
 MISSING = MISSING_CODE
-cdef uint64_t CACHED_DOUBLES = 1 << 16  # the rows of a larger table are worth asking for early
+cdef Py_ssize_t CACHED_DOUBLES = 1 << 16
 
 ctypedef fused Narrow:
     int8_t
@@ -65,7 +65,7 @@ cdef class Table(Source):
     cdef bint by_step
     cdef Py_ssize_t n_rows  # of the transposed tables; unless `by_step`, the last is for MISSING
     cdef double* scaled
-    cdef int* exponents
+    cdef int16_t* exponents
     cdef double* logs
 
     def __cinit__(self, matrix, cnp.ndarray symbols not None, Py_ssize_t n_states, name):
@@ -101,7 +101,7 @@ cdef class Table(Source):
     ) noexcept nogil:
         """Unchecked symbols in 64 bits, where they lie if they already are. Those `ahead` come next."""
         cdef const char* at = self.symbols + time * self.symbol_size
-        prefetch(at, ahead * self.symbol_size, n * self.symbol_size)
+        prefetch(at, ahead * self.symbol_size, n * self.symbol_size if n >= CHUNK else 0)
         if self.symbol_size == 8:
             return <const uint64_t*>at
         if self.symbol_size == 4:
@@ -122,7 +122,7 @@ cdef class Table(Source):
             return 0
         cdef Py_ssize_t width = self.width, row
         cdef double* table = reserve(self.memory, self.n_rows * width)
-        cdef int* exponents = NULL if logs else <int*>reserve_bytes(self.memory, self.n_rows * sizeof(int))
+        cdef int16_t* exponents = NULL if logs else <int16_t*>reserve_bytes(self.memory, 2 * self.n_rows)
         for row in range(self.n_rows):
             self.transpose(table + row * width, row)
         if logs:
@@ -148,6 +148,12 @@ cdef class Table(Source):
         for j in range(whole * LANES, self.width):
             out[j] = 0 if j >= n_states else 1 if symbol == n_symbols else column[j * n_symbols]
 
+    cdef inline void ask_for(self, const double* table, const uint64_t* rows, Py_ssize_t n) noexcept nogil:
+        """Start fetching rows of a table that is too large for the cache."""
+        cdef Py_ssize_t t, size = 8 * self.width
+        for t in range(n if self.n_symbols * self.width > CACHED_DOUBLES else 0):
+            prefetch(table, rows[t] * size, min(size, 256))
+
     cdef inline Py_ssize_t look_up(
         self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n, Py_ssize_t width
     ) noexcept nogil:
@@ -155,16 +161,15 @@ cdef class Table(Source):
         cdef uint64_t spare[CHUNK + 1]
         cdef const uint64_t* symbols = self.read(spare, time, n, n)
         cdef const double* table = self.logs if logs else self.scaled
-        cdef const int* exponents = self.exponents
+        cdef const int16_t* exponents = self.exponents
         cdef uint64_t row, n_rows = self.n_steps if self.by_step else self.n_symbols
         cdef Py_ssize_t t, total = 0
         if self.by_step:
             for t in range(n):
                 spare[t] = time + t
             symbols = spare
-        elif width > LANES and n_rows * width > CACHED_DOUBLES:
-            for t in range(n):
-                prefetch(table, symbols[t] * width * 8, min(8 * width + 32, 256))
+        elif width > LANES:
+            self.ask_for(table, symbols, n)
         for t in range(n):
             row = self.checked(symbols[t], n_rows)
             copy(out + t * width, table + row * width, width)
@@ -189,6 +194,7 @@ cdef class Table(Source):
         cdef const uint64_t* symbols = self.read(spare, time, n, -n)
         cdef uint64_t n_symbols = self.n_symbols
         cdef Py_ssize_t t
+        self.ask_for(counts, symbols, n)
         for t in range(n):
             add(counts + min(symbols[t], n_symbols) * width, posteriors + t * width, width)
 

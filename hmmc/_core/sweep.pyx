@@ -145,7 +145,8 @@ cdef class Sweep:
         if self.out != NULL:
             out = self.out + (time - self.first_out) * self.n_states
             size = min(<Py_ssize_t>CHUNK * self.n_states * sizeof(double), PREFETCH_BYTES)
-            prefetch(out, -size if self.goes_back else n * self.n_states * sizeof(double), size)
+            if tile.pieces[row].steps > CHUNK:
+                prefetch(out, -size if self.goes_back else n * self.n_states * sizeof(double), size)
             unpad_rows(out, probabilities, n, self.n_states, width, self.ceiling)
         if self.n_statistics:
             if first == 0:

@@ -88,7 +88,7 @@ cdef class Viterbi(InLogs):
             states, out = &paths[row * (CHUNK + 1)], self.path + tile.times[row]
             tile.messages[row * self.width] = states[0]
             if tile.purpose == RESULTS:
-                prefetch(out, -8 * CHUNK, 8 * CHUNK)
+                prefetch(out, -8 * CHUNK, 8 * CHUNK if tile.chunk else 0)
                 for slot in range(first_slot(tile, row), tile.steps[row] + 1):
                     out[slot] = states[slot]
                 if self.out != NULL:

@@ -25,7 +25,7 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
 def as_prior(value: Any, name: str, shape: tuple[int, ...], least: float = 0) -> Any:
     """A number or an array that is finite, at least `least`, and broadcasts to `shape`.
 
-    An array with one entry for each state may leave out the axes that follow.
+    An array comes back in that shape. One with an entry for each state may leave out the axes that follow.
     """
     if type(value) in (float, int) and least <= value and abs(value) < np.inf:
         return value
@@ -34,8 +34,7 @@ def as_prior(value: Any, name: str, shape: tuple[int, ...], least: float = 0) ->
         raise ValueError(f"{name} must be finite" + (f" and at least {least:g}" if least > -np.inf else ""))
     for candidate in array, array.reshape(array.shape + (1,) * (len(shape) - array.ndim)):
         with suppress(ValueError):
-            np.broadcast_to(candidate, shape)
-            return candidate
+            return np.broadcast_to(candidate, shape)
     raise ValueError(f"{name} must be a number or have shape {shape}, not {array.shape}")
 
 

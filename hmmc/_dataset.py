@@ -24,6 +24,10 @@ class Dataset:
     def n_steps(self) -> int:
         return len(self.X)
 
+    @property
+    def mean_weight(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights @ self.lengths / self.n_steps)
+
     def select(self, firsts: np.ndarray, lengths: np.ndarray, sequences: np.ndarray) -> "Dataset":
         """Stretches of the given `sequences`, as sequences of their own."""
         rows = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
@@ -63,7 +67,8 @@ def as_states(y: Any, lengths: np.ndarray, n_states: int) -> np.ndarray | None:
         if not np.array_equal(own, lengths):
             raise ValueError("the sequences in y must be as long as those in X")
     else:
-        labels = _symbols.as_symbols(np.ravel(y) if np.shape(y) == (len(lengths), lengths[0]) else y)
+        stacked = getattr(y, "shape", None) == (len(lengths), lengths[0])
+        labels = _symbols.as_symbols(np.ravel(y) if stacked else y)
     if len(labels) != n_steps:
         raise ValueError(
             f"the second argument must be either a state for each of the {n_steps} steps, or positive "
@@ -80,6 +85,14 @@ def as_states(y: Any, lengths: np.ndarray, n_states: int) -> np.ndarray | None:
             "states count from 0, and -1 or None means unknown"
         )
     return states if (states != MISSING).any() else None
+
+
+def means_states(y: Any, bounds: np.ndarray, n_states: int) -> bool:
+    try:
+        as_states(y, np.diff(bounds), n_states)
+    except ValueError:
+        return False
+    return True
 
 
 def make_dataset(X: np.ndarray, lengths: Any, y: Any, weights: Any, n_states: int) -> Dataset:

@@ -1,7 +1,7 @@
 """Expectation-maximisation: the one loop by which every model is fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,7 @@ class Run:
 
     parameters: Parameters
     monitor: ConvergenceMonitor
-    moves: np.ndarray | None = None  # the expected transitions of the latest E-step
+    moves: np.ndarray = field(init=False)  # the expected transitions of the latest E-step
 
     def climb(self, learner: Learner, data: Dataset, n_iter: int, on_step: Callable[[float], object]) -> None:
         """Iterate until convergence, or until `n_iter` iterations have been made in all."""

@@ -14,7 +14,6 @@ from hmmc._fitting import Fitting
 from hmmc._queries import Queries
 from hmmc.emissions import _covariance as covariance
 
-N_INIT = 24
 N_ITER = 1000
 
 
@@ -75,8 +74,9 @@ class HMM(BaseHMM):
         The letters of the parameters that a fit changes, and of those that it starts itself: "s" for
         the start, "t" for the transitions, and the family's own. By default, all. With
         ``init_params=""``, a fit is one run of EM from the values that you have set.
-    n_init : int, default=24
-        The number of starts that a fit tries, if it starts the emissions itself.
+    n_init : int, optional
+        The number of starts that a fit tries, if it starts the emissions itself; 1 is one run of plain
+        EM. By default, from 4 to 48, as the family and the number of states call for.
     learning_rate : float, default=0.1
         The step size of ``partial_fit``.
     end_state : bool, default=False
@@ -116,7 +116,7 @@ class HMM(BaseHMM):
         verbose: bool = False,
         params: str | None = None,
         init_params: str | None = None,
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,
@@ -170,7 +170,7 @@ class CategoricalHMM(NamedHMM, family=emissions.Categorical):
         init_params: str = "ste",
         implementation: str | None = None,
         handle_unknown: str = "missing",
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,
@@ -223,7 +223,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
         init_params: str = "stmc",
         implementation: str | None = None,
         *,
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,
@@ -245,16 +245,20 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
             raise AttributeError("covars_ is not set: call fit, or set it")
         with suppress(KeyError, ValueError):  # it stays as it was set until it suits the means
             means, covars = self._family()._arrays(own, self.n_components)
-            if not (
-                isinstance(own["covars_"], np.ndarray)
-                and own["covars_"].shape == (*means.shape, means.shape[1])
-            ):
+            if getattr(own["covars_"], "shape", None) != (*means.shape, means.shape[1]):
                 own["covars_"] = covariance.as_matrices(covars, means)  # kept, so that changes to it count
         return own["covars_"]
 
     @covars_.setter
     def covars_(self, covars: ArrayLike) -> None:
         vars(self)["covars_"] = covars
+
+    def _saved_state(self) -> dict[str, Any]:
+        state = super()._saved_state()
+        with suppress(KeyError, ValueError):
+            _, covars = self._family()._arrays(state, self.n_components)
+            state["covars_"] = covariance.own_form(covars, self.covariance_type)
+        return state
 
 
 class GMMHMM(NamedHMM, family=emissions.GaussianMixture):
@@ -287,7 +291,7 @@ class GMMHMM(NamedHMM, family=emissions.GaussianMixture):
         init_params: str = "stmcw",
         implementation: str | None = None,
         *,
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,
@@ -326,7 +330,7 @@ class PoissonHMM(NamedHMM, family=emissions.Poisson):
         init_params: str = "stl",
         implementation: str | None = None,
         *,
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,
@@ -363,7 +367,7 @@ class MultinomialHMM(NamedHMM, family=emissions.Multinomial):
         implementation: str | None = None,
         *,
         emissionprob_prior: ArrayLike = 1.0,
-        n_init: int = N_INIT,
+        n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
         n_jobs: int | None = None,

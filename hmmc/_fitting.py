@@ -17,17 +17,18 @@ from hmmc._dataset import Dataset, make_dataset, means_lengths
 from hmmc._em import Learner, step
 from hmmc._model import Model
 from hmmc._monitor import ConvergenceMonitor
-from hmmc._restarts import HEATS, Search
+from hmmc._restarts import Search
 from hmmc._threads import check_n_jobs
 from hmmc.emissions._base import Parameters
 
 _log = logging.getLogger("hmmc")
+FIRST_BATCH_ITERATIONS = 6  # more would fit the batch too closely
 _OF_THE_DATA = ("n_features_in_", "feature_names_in_")
 
 
 class Fitting(Model):
     init_params: str | None
-    n_init: int
+    n_init: int | None
     n_iter: int
     tol: float | None
     learning_rate: float
@@ -38,7 +39,7 @@ class Fitting(Model):
     @property
     def monitor_(self) -> ConvergenceMonitor:
         """The record of the run of EM that gave the parameters."""
-        return vars(self).get("monitor_") or ConvergenceMonitor(self._tolerance(0), self.n_iter, self.verbose)
+        return vars(self).get("monitor_") or ConvergenceMonitor(self._tolerance(), self.n_iter, self.verbose)
 
     @monitor_.setter
     def monitor_(self, monitor: ConvergenceMonitor) -> None:
@@ -102,12 +103,12 @@ class Fitting(Model):
         current = {name: value for name, value in vars(self).items() if name.endswith("_")}
         learner, given, data = self._prepare(current, X, y, lengths, sample_weight)
         if self._unset():
-            self._search(learner, given, data, HEATS[0][0], more_to_come=True)
+            self._search(learner, given, data, FIRST_BATCH_ITERATIONS, more_to_come=True)
             return self
         parameters = learner.checked(given)
         running = self._running_statistics(learner, parameters)
         log_likelihood, parameters, running = step(learner, parameters, running, data, rate)
-        monitor = ConvergenceMonitor(self._tolerance(data.n_steps), 1, self.verbose)
+        monitor = ConvergenceMonitor(self._tolerance(data), 1, self.verbose)
         monitor.report(log_likelihood)
         self._adopt(learner, parameters, monitor)
         names = (*learner.transitions.letters, *learner.family.letters)
@@ -166,8 +167,8 @@ class Fitting(Model):
     def _search(
         self, learner: Learner, given: Parameters, data: Dataset, n_iter: int, more_to_come: bool = False
     ) -> ConvergenceMonitor:
-        n_init = check_integer(self.n_init, "n_init", 1)
-        tol, template = self._tolerance(data.n_steps), vars(self).get("monitor_")
+        n_init = None if self.n_init is None else check_integer(self.n_init, "n_init", 1)
+        tol, template = self._tolerance(data), vars(self).get("monitor_")
 
         def new_monitor() -> ConvergenceMonitor:
             if template is None or type(template) is ConvergenceMonitor:
@@ -178,14 +179,14 @@ class Fitting(Model):
             return monitor
 
         with self._progress() as on_step:
-            search = Search(learner, given, new_monitor, on_step)
-            run = search.best_run(data, n_init, n_iter, self.random_state, more_to_come)
+            search = Search(learner, given, n_iter, new_monitor, on_step)
+            run = search.best_run(data, n_init, self.random_state, more_to_come)
         self._adopt(learner, run.parameters, run.monitor)
         return run.monitor
 
-    def _tolerance(self, n_steps: int) -> float:
+    def _tolerance(self, data: Dataset | None = None) -> float:
         if self.tol is None:
-            return 1e-4 + 1e-9 * n_steps
+            return 1e-4 if data is None else (1e-4 + 1e-9 * data.n_steps) * data.mean_weight
         if not isinstance(self.tol, (float, Real)) or self.tol != self.tol:
             raise ValueError(f"tol must be a number or None, not {self.tol!r}")
         return float(self.tol)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import Seed, as_generator, check_choice, check_integer
 from hmmc._core.hindsight import sample_backward
+from hmmc._dataset import means_states
 from hmmc._forecast import Forecast, forecast
 from hmmc._markov import stationary_distribution
 from hmmc._model import Model
@@ -25,10 +26,16 @@ class Queries(Model):
     algorithm: str
 
     def score(self, X: Any, lengths: Any = None) -> float:
-        """The log-likelihood of X."""
-        if type(lengths) is list and type(X) is list and lengths and hasattr(lengths[0], "__len__"):
-            lengths = None  # scikit-learn's searches pass on the known states
-        return self._pose(X, lengths).score()
+        """The log-likelihood of X. Known states in place of ``lengths`` are ignored, for scikit-learn."""
+        try:
+            problem = self._pose(X, lengths)
+        except ValueError:
+            if lengths is None:
+                raise
+            problem = self._pose(X, None)
+            if not means_states(lengths, problem.bounds, self.n_components):
+                raise
+        return problem.score()
 
     def score_sequences(self, X: Any, lengths: ArrayLike | None = None) -> np.ndarray:
         """The log-likelihood of each sequence."""
@@ -133,13 +140,13 @@ class Queries(Model):
         return Stream(self._family(), self._parameters(), check_integer(lag, "lag", 0))
 
     def get_stationary_distribution(self) -> np.ndarray:
-        """The long-run share of time in each state. Where that depends on the start, ``startprob_`` is used."""
+        """The long-run share of time in each state, from ``startprob_`` if the start matters."""
         if "transmat_" not in vars(self):
             self._require_fitted()
         return stationary_distribution(self.transmat_, vars(self).get("startprob_"))
 
     def aic(self, X: Any, lengths: ArrayLike | None = None) -> float:
-        """Akaike's information criterion; lower is better. It counts only what ``params`` lets a fit change."""
+        """Akaike's information criterion; lower is better. It counts only what ``params`` names."""
         return 2 * self._n_free_parameters() - 2 * self.score(X, lengths)
 
     def bic(self, X: Any, lengths: ArrayLike | None = None) -> float:

@@ -1,102 +1,158 @@
-"""Finding the best optimum: many starts race on a subsample, and the leaders are run to the end."""
+"""Finding the best optimum: starts race on a subsample, and the winner is repaired and run to the end.
+
+With many states, even the best start tends to spend two states on one regime and one on two. EM
+cannot undo that. A repair does: it frees the state that is least missed, and splits another in two.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hmmc._arguments import Seed, as_generator
 from hmmc._core.categorical import MISSING
+from hmmc._core.passes import Problem
+from hmmc._core.source import LogArray
 from hmmc._dataset import Dataset
-from hmmc._em import UNSEEN, Learner, Run
+from hmmc._em import UNSEEN, Learner, Run, pose
 from hmmc._monitor import ConvergenceMonitor
 from hmmc.emissions._base import Parameters
 
-HEATS = ((6, 8), (20, 3))  # after this many iterations, this many runs go on
+HEATS = ((6, 3), (20, 8), (100, 8))  # after this many iterations, one in this many of the starts goes on
 TRIAL_STEPS = 8192  # of the subsample, at least
 TRIAL_STEPS_PER_STATE = 800
+TRIAL_TOLERANCE = 0.01
+REVIVAL = 0.01  # of an even share, for whatever the race has all but ruled out
+STARTS_PER_FAILURE = 6  # so many starts buy one repair that does not help
+MOST_REPAIRS = 10  # also the most states that one repair tries to free, or to split
 
 
 @dataclass(frozen=True)
 class Search:
     learner: Learner
     given: Parameters  # what every start shares
+    n_iter: int
     new_monitor: Callable[[], ConvergenceMonitor]
     on_step: Callable[[float], object]
 
-    def best_run(self, data: Dataset, n_init: int, n_iter: int, seed: Seed, more_to_come: bool) -> Run:
-        learner = self.learner
-        if all(name in self.given for name in (*learner.family.letters, *learner.transitions.letters)):
-            return self._finish(learner.checked(self.given), data, n_iter)
+    def best_run(self, data: Dataset, n_init: int | None, seed: Seed, more_to_come: bool) -> Run:
+        learner, family = self.learner, self.learner.family
+        if self.given.keys() >= {*family.letters, *learner.transitions.letters}:
+            return self._finish(learner.checked(self.given), data)
         rng = as_generator(seed)
         all_known = data.states is not None and (data.states != MISSING).all()
-        if all_known or n_iter == 0 or all(name in self.given for name in learner.family.letters):
+        if all_known or self.n_iter == 0 or self.given.keys() >= family.letters.keys():
             n_init = 1
-        starts = list(self._starts(data, n_init, rng))
-        finalists = self._race(starts, data, n_iter, rng) if n_init > 1 else starts
-        best = max((self._finish(parameters, data, n_iter) for parameters in finalists), key=self._merit)
+        starts = list(self._starts(data, n_init or family._n_starts(learner.transitions.n_states), rng))
+        symmetric = data.states is None and self._treats_states_alike(starts[0])
+        best = self._finish(self._choose(starts, data, symmetric, rng) if starts[1:] else starts[0], data)
         if more_to_come or data.states is not None:
-            best.parameters = learner.revived(best.parameters, starts[0], 0.01 if more_to_come else UNSEEN)
-        if data.states is None and self._is_symmetric(best.parameters):
+            best.parameters = learner.revived(best.parameters, starts[0], REVIVAL if more_to_come else UNSEEN)
+        if symmetric:
             best.parameters = self._in_order(best.parameters)
         return best
 
     def _starts(self, data: Dataset, n_init: int, rng: np.random.Generator) -> Iterator[Parameters]:
-        family, n_states = self.learner.family, self.learner.transitions.n_states
-        has_emissions = all(name in self.given for name in family.letters)
-        starter = None if has_emissions else family.starter(self.given, data.X, n_states)
+        family, transitions = self.learner.family, self.learner.transitions
+        has_emissions = self.given.keys() >= family.letters.keys()
+        starter = None if has_emissions else family.starter(self.given, data.X, transitions.n_states)
         for attempt in range(n_init):
-            start = self.learner.transitions.start(attempt, rng)
-            if data.states is not None and attempt == 0 and not has_emissions:
-                # All states alike, so that the known ones alone decide which is which.
-                pooled = family.starter(self.given, data.X, 1)(rng)
-                start |= {name: np.repeat(value, n_states, axis=0) for name, value in pooled.items()}
-            elif starter:
+            start = transitions.start(attempt, rng)
+            if starter:
                 start |= starter(rng)
+                if data.states is not None and attempt % 2 == 0:
+                    start = self._from_known_states(self.given | start, data, rng)
             yield self.learner.checked(start | self.given)
 
-    def _race(
-        self, starts: list[Parameters], data: Dataset, n_iter: int, rng: np.random.Generator
-    ) -> list[Parameters]:
+    def _from_known_states(self, start: Parameters, data: Dataset, rng: np.random.Generator) -> Parameters:
+        for state in range(self.learner.transitions.n_states):
+            rows = data.X[data.states == state]
+            start = start | self.learner.family._restarted(start, [state], rows, rng)
+        return start
+
+    def _choose(
+        self, starts: list[Parameters], data: Dataset, symmetric: bool, rng: np.random.Generator
+    ) -> Parameters:
+        """The parameters from which the final run sets out."""
         learner, transitions = self.learner, self.learner.transitions
         # A window begins and ends in mid-sequence, which only a chain that we start ourselves allows.
-        may_cut = not transitions.has_end and not any(name in self.given for name in transitions.letters)
+        may_cut = not transitions.has_end and self.given.keys().isdisjoint(transitions.letters)
         sample = data.subsample(max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states), may_cut, rng)
-        tol = self.new_monitor().tol
-        runs = [Run(start, ConvergenceMonitor(tol, n_iter)) for start in starts]
-        for iterations, survivors in HEATS:
-            for run in runs:
-                run.climb(learner, sample, min(iterations, n_iter), self.on_step)
-            runs = sorted(runs, key=self._merit, reverse=True)[:survivors]
-        # Early iterations may have all but ruled out a first state, or what the subsample lacks.
-        fresh = {"startprob_": starts[0]["startprob_"]} if "startprob_" not in self.given else {}
-        finalists = [learner.revived(run.parameters, starts[0], 0.01) | fresh for run in runs]
-        if sample is data:
-            return finalists
-        runs = sorted((self._finish(start, sample, n_iter) for start in finalists), key=self._merit)
-        return [learner.revived(runs[-1].parameters, starts[0], 0.01) | fresh]
+        if sample is not data:
+            learner.expect(starts[0], data)  # so that an error names a row of the data, not of the sample
+        # A few sequences would settle on their first states early, and for good.
+        held = {"startprob_"} if len(data.lengths) <= transitions.n_states else set()
+        trial = replace(self, learner=replace(learner, free=learner.free - held))
+        best = trial._race(starts, sample)
+        if symmetric and transitions.n_states > 2 and learner.free.issuperset(learner.family.letters):
+            best = trial._repaired(best, sample, len(starts) // STARTS_PER_FAILURE, rng)
+        chosen = learner.revived(best.parameters, starts[0], REVIVAL)
+        return chosen if sample is data else trial._race([chosen], data).parameters
 
-    def _finish(self, parameters: Parameters, data: Dataset, n_iter: int) -> Run:
+    def _race(self, starts: list[Parameters], data: Dataset) -> Run:
+        tol = TRIAL_TOLERANCE * data.mean_weight
+        runs = [Run(start, ConvergenceMonitor(tol, self.n_iter)) for start in starts]
+        for iterations, one_in in HEATS:
+            for run in runs:
+                run.climb(self.learner, data, min(iterations, self.n_iter), self.on_step)
+            runs = sorted(runs, key=self._merit, reverse=True)[: -(-len(starts) // one_in)]
+        return runs[0]
+
+    def _repaired(self, best: Run, data: Dataset, patience: int, rng: np.random.Generator) -> Run:
+        failures = 0
+        for _ in range(MOST_REPAIRS):
+            rival = (
+                self._race(repairs, data) if (repairs := self._repairs(best, failures, data, rng)) else best
+            )
+            helped = self._merit(rival) > self._merit(best, margin=data.mean_weight)
+            best, failures = max(best, rival, key=self._merit), 0 if helped else failures + 1
+            if not helped and failures >= min(patience, self.learner.transitions.n_states):
+                break
+        return best
+
+    def _repairs(self, run: Run, rank: int, data: Dataset, rng: np.random.Generator) -> list[Parameters]:
+        """Starts in which one state takes over half of another. The state of `rank` 0 is least missed."""
+        learner, family, n_states = self.learner, self.learner.family, self.learner.transitions.n_states
+        even = {name: np.ones_like(run.parameters[name]) for name in (*learner.free, *family.letters)}
+        base = learner.revived(run.parameters, even, REVIVAL) | learner.transitions.start(0, rng)
+        logs = family._source(base, data.X, n_states).log_likelihoods()
+
+        def without(state: int) -> Problem:
+            others = np.where(np.arange(n_states) == state, -np.inf, logs)
+            return pose(base, LogArray(others, n_states), data.lengths, learner.n_jobs)
+
+        by_use = run.moves.sum(axis=1).argsort().tolist()
+        scores = [(without(state).score(), state) for state in by_use[:MOST_REPAIRS]]
+        score, freed = sorted(scores, reverse=True)[rank]
+        if score == -np.inf:
+            return []
+        _, path = without(freed).viterbi()
+        return [
+            base | family._restarted(base, [state, freed], data.X[path == state], rng)
+            for state in by_use[-MOST_REPAIRS:]
+            if state != freed
+        ]
+
+    def _finish(self, parameters: Parameters, data: Dataset) -> Run:
         run = Run(parameters, self.new_monitor())
-        run.climb(self.learner, data, n_iter, self.on_step)
+        run.climb(self.learner, data, self.n_iter, self.on_step)
         return run
 
-    def _merit(self, run: Run) -> tuple[int, float]:
+    def _merit(self, run: Run, margin: float = 0) -> tuple[int, float]:
         """The likelihood, but a run is worse for each spike: a rare, passing state on a single value."""
-        if run.moves is None:
-            return 0, 0
         visits = run.moves.sum(axis=1)
         passing = (visits < 0.1 * visits.sum()) & (run.moves.diagonal() <= 0.5 * visits)
         spikes = passing & self.learner.family._collapsed(run.parameters) if passing.any() else passing
-        return -int(spikes.sum()), run.monitor.history[-1]
+        return -int(spikes.sum()), run.monitor.history[-1] + margin
 
-    def _is_symmetric(self, parameters: Parameters) -> bool:
+    def _treats_states_alike(self, parameters: Parameters) -> bool:
         """Whether nothing that the user gave tells one state from another."""
-        if any(
-            name in self.given for name in (*self.learner.family.letters, *self.learner.transitions.letters)
-        ):
-            return False
-        return _all_alike([parameters["priors"], parameters["chain priors"]])
+        family, transitions = self.learner.family, self.learner.transitions
+        return (
+            self.given.keys().isdisjoint([*family.letters, *transitions.letters])
+            and transitions.treats_states_alike()
+            and all(np.ndim(prior) == 0 or (prior == prior[0]).all() for prior in parameters["priors"])
+        )
 
     def _in_order(self, parameters: Parameters) -> Parameters:
         family = self.learner.family
@@ -107,14 +163,3 @@ class Search:
         order = np.lexsort([np.arange(len(keys)), *ranks.T[::-1]])
         moved = {name: parameters[name][order] for name in family.letters}
         return parameters | moved | self.learner.transitions.renumbered(parameters, order)
-
-
-def _all_alike(priors: object) -> bool:
-    """Whether priors hold no more than one value, or one on a diagonal and one off it."""
-    if isinstance(priors, list | tuple):
-        return all(map(_all_alike, priors))
-    array = np.asarray(0 if priors is None else priors)
-    if array.ndim >= 2 and array.shape[-1] == array.shape[-2]:
-        diagonal = np.eye(array.shape[-1], dtype=bool)
-        return len(np.unique(array[..., diagonal])) == 1 and len(np.unique(array[..., ~diagonal])) <= 1
-    return len(np.unique(array)) == 1

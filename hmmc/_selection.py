@@ -53,7 +53,8 @@ def select_model(
     best_model : estimator
     """
     check_choice(criterion, "criterion", ("bic", "aic", "heldout"))
-    candidates = [check_integer(n, "n_components", 1) for n in np.atleast_1d(np.array(n_components, object))]
+    numbers = n_components if isinstance(n_components, Iterable) else [n_components]
+    candidates = [check_integer(n, "n_components", 1) for n in numbers]
     if not candidates:
         raise ValueError("n_components must hold at least one number of states to try")
     rows, lengths_read, _ = model._read(model._family(), {}, X, lengths)

@@ -1,5 +1,6 @@
 """Symbols of any hashable kind, and the integer codes that the kernels read."""
 
+from contextlib import suppress
 from itertools import repeat
 from numbers import Real
 from typing import Any
@@ -28,18 +29,22 @@ def as_symbols(X: Any) -> np.ndarray:
             f"X must hold one symbol a step, with shape (n_steps,) or (n_steps, 1), not {array.shape}; "
             "if its rows are sequences, pass list(X)"
         )
+    if array.dtype.kind == "c":
+        raise ValueError("complex numbers are not supported as symbols")
     array = array.reshape(-1)
     return _from_items(array) if array.dtype == object else array
 
 
+def _is_column(items: Any, kinds: set[type]) -> bool:
+    """Whether each symbol is wrapped in a row of its own, as hmmlearn takes them."""
+    rows = bool(kinds) and all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds)
+    return rows and all(getattr(item, "ndim", 1) and len(item) == 1 for item in items)
+
+
 def _from_items(items: Any) -> np.ndarray:
     kinds = set(map(type, items))
-    if any(issubclass(kind, list | np.ndarray) for kind in kinds) or kinds == {tuple}:
-        if all(hasattr(item, "__len__") and np.ndim(item) > 0 and len(item) == 1 for item in items[:1]):
-            try:
-                return _from_items([symbol for (symbol,) in items])  # a column, as hmmlearn takes it
-            except (TypeError, ValueError):
-                pass
+    if _is_column(items, kinds):
+        return _from_items([symbol for (symbol,) in items])
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         return np.array(items if isinstance(items, list) else list(items))
     if str not in kinds and all(isinstance(item, Real) or is_missing(item) for item in items):
@@ -91,10 +96,8 @@ def extend_vocabulary(known: Any, symbols: np.ndarray) -> np.ndarray:
     """The known symbols, then the new ones: sorted if they can be, and otherwise as they first came."""
     old = set(known)
     new = [symbol for symbol in _distinct(symbols) if symbol not in old]
-    try:
+    with suppress(TypeError):
         new = sorted(new)
-    except TypeError:
-        pass
     return np.fromiter([*known, *new], object)
 
 

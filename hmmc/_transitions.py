@@ -85,6 +85,13 @@ class Transitions:
             as_prior(self.transmat_prior, "transmat_prior", (n, n)),
         )
 
+    def treats_states_alike(self) -> bool:
+        """Whether the priors would be the same under any numbering of the states."""
+        starts, moves = self.priors()
+        stays = np.eye(self.n_states, dtype=bool)
+        groups = [starts] if np.ndim(moves) == 0 else [starts, moves[stays], moves[~stays]]
+        return all(len(np.unique(group)) <= 1 for group in groups)
+
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         new, (start_prior, move_prior) = {}, parameters["chain priors"]
         if "startprob_" in free:

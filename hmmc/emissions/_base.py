@@ -18,6 +18,8 @@ Statistics = dict[str, Any]
 Starter = Callable[[np.random.Generator], Parameters]
 Reader = Callable[[Any], tuple[Source, int]]
 
+IMPLYING_DRAWS = 2**18
+
 
 def has_mass(mass: np.ndarray) -> np.ndarray:
     return mass > NO_MASS * mass.sum()
@@ -116,8 +118,9 @@ class Emission(Saveable, BaseEstimator):
                 raise ValueError(f"{name} must have length {n_states}, but has shape {array.shape}")
         return arrays
 
-    def _priors(self, parameters: Parameters) -> Any:
-        """The priors, checked once for a fit. `_maximise` finds them in ``parameters["priors"]``."""
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
+        """Numbers, or arrays with the states first. `_maximise` finds them in ``parameters["priors"]``."""
+        return ()
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         parameters = parameters | self._checked(parameters, n_states)
@@ -151,9 +154,10 @@ class Emission(Saveable, BaseEstimator):
         return new
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
-        """Statistics of the same mass that would leave the parameters as they are."""
+        """Statistics of the same mass that would leave the parameters as they are; here, by sampling."""
         n_states, mass = len(statistics["mass"]), statistics["mass"]
-        states = np.repeat(np.arange(n_states), draws := 4096)
+        draws = max(IMPLYING_DRAWS // n_states, 4096)
+        states = np.repeat(np.arange(n_states), draws)
         X = as_numbers(self.sample(parameters, states, np.random.default_rng(0)))
         parts = [
             self.statistics(parameters, X[states == state], np.tile(share / draws, (draws, 1)))
@@ -166,6 +170,20 @@ class Emission(Saveable, BaseEstimator):
         return statistics
 
     # Choosing among fits.
+
+    def _n_starts(self, n_states: int) -> int:
+        return min(max(4 * (n_states - 1), 1), 12)
+
+    def _restarted(
+        self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
+    ) -> Parameters:
+        """The family's parameters, with some `states` started afresh to share the rows X between them."""
+        new = {name: np.array(parameters[name], float) for name in self.letters}
+        if (~np.isnan(X)).any(axis=0).all():
+            surveyed = {name: value for name, value in parameters.items() if name not in new}
+            for name, value in self.starter(surveyed, X, len(states))(rng).items():
+                new[name][states] = value
+        return new
 
     def _order_keys(self, parameters: Parameters) -> np.ndarray:
         """Columns by which to sort the states, the first foremost."""

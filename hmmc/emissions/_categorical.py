@@ -59,9 +59,7 @@ class Categorical(SymbolTable):
         _check_size(check_integer(size, "n_features", 1), n_states)
         if codes.min() < 0 or codes.max() >= size:
             Table(np.ones((1, size)), X, 1, None).log_likelihoods()  # raises, naming the row
-        counts = np.ones(size)
-        for block in np.array_split(codes, 1 + len(codes) // max(size, 2**20)):  # bincount copies its input
-            counts += np.bincount(block.astype(np.intp), minlength=size)
+        counts = _count(codes, size) + 1
         return lambda rng: {"emissionprob_": perturbed(counts, n_states, rng)}
 
     def mean(self, parameters: Parameters) -> np.ndarray:
@@ -139,6 +137,17 @@ class Categorical(SymbolTable):
         grown = new["emissionprob_"].shape[1] - statistics["counts"].shape[1]
         return {"counts": np.pad(statistics["counts"], [(0, 0), (0, grown)])} if grown else statistics
 
+    def _n_starts(self, n_states: int) -> int:
+        # Single symbols do not cluster, so starts are blind. With many states, repairs do more than luck.
+        return max(min(16 * (n_states - 1), 48), 1) if n_states <= 8 else 16
+
+    def _restarted(
+        self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
+    ) -> Parameters:
+        table = parameters["emissionprob_"].copy()
+        table[states] = perturbed(_count(X[X >= 0], table.shape[1]) + 1, len(states), rng)
+        return {"emissionprob_": table}
+
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         size = parameters["emissionprob_"].shape[1]
         source = self._source(parameters, np.append(np.arange(size), MISSING), n_states)
@@ -159,6 +168,13 @@ class Categorical(SymbolTable):
             return source, size
 
         return read
+
+
+def _count(codes: np.ndarray, size: int) -> np.ndarray:
+    counts = np.zeros(size)
+    for block in np.array_split(codes, 1 + len(codes) // max(size, 2**20)):  # bincount copies its input
+        counts += np.bincount(block.astype(np.intp), minlength=size)
+    return counts
 
 
 def _check_size(n_symbols: int, n_states: int) -> None:

@@ -1,14 +1,17 @@
 """Random groupings of numeric rows, from which fits start."""
 
+from functools import cached_property
+
 import numpy as np
 import sklearn
 from sklearn.cluster import kmeans_plusplus
 
 MOST_ROWS = 2048  # clusters need no more than this to be found
+MOST_WHITENED = 64  # columns; more have too many covariances to estimate
 
 
 def spread_rows(X: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` rows from all over X: neighbouring pairs, at irregular gaps so that no cycle is missed."""
+    """At most `most` rows from all over X: neighbouring pairs, at irregular gaps that miss no cycle."""
     if len(X) <= most:
         return X
     firsts = np.sort((np.arange(most // 2) * 0.6180339887498949 % 1 * (len(X) - 1)).astype(np.intp))
@@ -37,15 +40,29 @@ class Clusters:
         points -= points.mean(axis=0)
         self.points = points / np.where(reach > 0, points.std(axis=0), 1)
 
+    @cached_property
+    def whitened(self) -> np.ndarray:
+        """The points in units of the noise within a state, which the nearer neighbours in time reveal."""
+        steps, dims = self.points[1::2] - self.points[:-1:2], self.points.shape[1]
+        if not 1 < dims <= min(MOST_WHITENED, len(steps) / 4):
+            return self.points
+        near = steps
+        for _ in range(3):
+            whiten = np.linalg.inv(np.linalg.cholesky(near.T @ near / len(near) + 1e-4 * np.eye(dims))).T
+            sizes = ((steps @ whiten) ** 2).sum(axis=1)
+            near = steps[sizes <= 1.5 * sizes.mean()]
+        return self.points @ whiten
+
     def labels(
         self, n: int, rng: np.random.Generator, members: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
         """The cluster of each row, or of some `members`. A cluster may be empty."""
-        points = self.points[members]
+        points = (self.whitened if rng.random() < 0.5 else self.points)[members]
         if n == 1 or len(points) <= n:
             return np.arange(len(points)) % n
+        ranked = points[self.filled[members, 0].argsort()]  # so that the order of the sequences matters less
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            centres, _ = kmeans_plusplus(points, n, random_state=int(rng.integers(2**31)))
+            centres, _ = kmeans_plusplus(ranked, n, random_state=np.random.RandomState(rng.bit_generator))
         for _ in range(rng.integers(1, 4)):  # k-means run to the end would make all starts alike
             labels = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
             belongs = np.eye(n)[labels]

@@ -49,6 +49,11 @@ def working_form(covars: Any, kind: str, shape: tuple[int, int]) -> np.ndarray:
     return array
 
 
+def own_form(covars: np.ndarray, kind: str) -> np.ndarray:
+    """Covariances in working form, without what their type repeats."""
+    return covars[:, 0] if kind == "spherical" else covars[0] if kind == "tied" else covars
+
+
 def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:
     """The totals of a Gaussians source as moments about its means. Mass has an entry for each column."""
     mass, first, second = totals[..., :1], totals[..., 1 : 1 + dims], totals[..., 1 + dims :]
@@ -99,6 +104,15 @@ def _correlations(covars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     deviations = np.sqrt(np.diagonal(covars, axis1=-2, axis2=-1))
     units = square(deviations, deviations, True)
     return covars / units, units
+
+
+def is_semidefinite(matrices: np.ndarray) -> bool:
+    if not matrices.any():
+        return True
+    deviations = np.sqrt(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)))
+    units = square(deviations, deviations, True)
+    scaled = matrices / np.where(units > 0, units, 1)
+    return bool(np.allclose(scaled, scaled.swapaxes(-1, -2)) and np.linalg.eigvalsh(scaled).min() > -1e-8)
 
 
 def floored(covars: np.ndarray, least: np.ndarray, kind: str) -> np.ndarray:

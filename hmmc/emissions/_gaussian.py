@@ -57,6 +57,10 @@ class Gaussian(CompiledEmission):
     def _full(self) -> bool:
         return self.covariance_type in ("full", "tied")
 
+    @property
+    def _tied(self) -> bool:
+        return self.covariance_type == "tied"
+
     def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return covariance.draw_gaussians(parameters["means_"], parameters["covars_"], states, rng)
 
@@ -65,7 +69,7 @@ class Gaussian(CompiledEmission):
 
         def start(rng: np.random.Generator) -> Parameters:
             means, covars = covariance.fit_groups(clusters.filled, clusters.shares(n_states, rng), self._full)
-            if self.covariance_type == "tied" or "means_" in parameters:
+            if self._tied or "means_" in parameters:
                 covars[:] = covars.mean(axis=0)
             if self.covariance_type == "spherical":
                 covars[:] = covars.mean(axis=1, keepdims=True)
@@ -105,28 +109,37 @@ class Gaussian(CompiledEmission):
         Gaussians(means, covars, means)  # it checks the values
         return {"means_": means, "covars_": covars}
 
-    def _priors(self, parameters: Parameters) -> Any:
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
         """The means' centre and weight, and what joins the sums of squares and their divisor."""
         shape = parameters["means_"].shape
-        n_states, dims, kind = *shape, self.covariance_type
+        by_state = (shape[0], 1) if self._full else shape
         squares: Any = 0 if self.covars_prior is None else self.covars_prior
-        extra = 1 if self.covars_weight is None else self.covars_weight
-        by_state = (n_states, 1) if self._full else shape
-        if not self._full:
-            if kind == "spherical" and np.shape(squares) == (n_states,):
-                squares = np.reshape(squares, (n_states, 1))
-            squares = as_prior(squares, "covars_prior", shape)
-        elif np.ndim(squares) == 0:
-            squares = as_prior(squares, "covars_prior", ()) * np.eye(dims)
+        weight = 1 if self.covars_weight is None else self.covars_weight
+        if self._full:
+            squares = self._matrix_prior(() if self._tied else shape[:1], shape[1]).reshape(
+                -1, *shape[1:] * 2
+            )
+        elif self.covariance_type == "spherical" and np.shape(squares) == shape[:1]:
+            squares = as_prior(np.reshape(squares, (-1, 1)), "covars_prior", shape)
         else:
-            squares = as_prior(squares, "covars_prior", (*shape, dims)[kind == "tied" :], -np.inf)
-        extra = as_prior(extra, "covars_weight", () if kind == "tied" else by_state, -np.inf)
+            squares = as_prior(squares, "covars_prior", shape)
+        weight = as_prior(weight, "covars_weight", () if self._tied else by_state, -np.inf)
         return (
             as_prior(self.means_prior, "means_prior", shape, -np.inf),
             as_prior(self.means_weight, "means_weight", by_state),
             squares,
-            np.maximum(extra - (dims if self._full else 1), 0),
+            np.maximum(weight - (shape[1] if self._full else 1), 0),
         )
+
+    def _matrix_prior(self, groups: tuple[int, ...], dims: int) -> np.ndarray:
+        """``covars_prior`` as a matrix for each of some groups."""
+        prior: Any = 0 if self.covars_prior is None else self.covars_prior
+        if np.ndim(prior) == 0:
+            prior = as_prior(prior, "covars_prior", ()) * np.eye(dims)
+        matrices = as_prior(prior, "covars_prior", (*groups, dims, dims), -np.inf)
+        if not covariance.is_semidefinite(matrices):
+            raise ValueError("covars_prior must be a number, or symmetric and positive semidefinite")
+        return matrices
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         return Gaussians(*self._arrays(parameters, n_states), X)
@@ -154,7 +167,7 @@ class Gaussian(CompiledEmission):
         self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: np.ndarray, old: np.ndarray
     ) -> np.ndarray:
         """Sums of squares over mass, pooled as the type requires. What got no mass stays as it was."""
-        if self.covariance_type == "tied":  # over the last axis that numbers means
+        if self._tied:  # over the last axis that numbers means
             squares, mass = squares.sum(axis=-3, keepdims=True), mass.sum(axis=-2, keepdims=True)
             used = used.any(axis=-2, keepdims=True)
         squares, mass = squares + prior, mass + extra
@@ -171,6 +184,13 @@ class Gaussian(CompiledEmission):
 
     def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
         return covariance.recentred(statistics, new["means_"] - old["means_"])
+
+    def _restarted(
+        self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
+    ) -> Parameters:
+        new = super()._restarted(parameters, states, X, rng)
+        shared_by_states = self._tied and new["means_"].ndim == 2
+        return new | {"covars_": parameters["covars_"]} if shared_by_states else new
 
     def _order_keys(self, parameters: Parameters) -> np.ndarray:
         return np.hstack([self.mean(parameters), self.variance(parameters)])

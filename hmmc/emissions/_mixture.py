@@ -18,6 +18,11 @@ from hmmc.emissions._clusters import Clusters, soften
 from hmmc.emissions._gaussian import Gaussian
 
 
+def _by_component(prior: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """A prior of some `shape`, with a last axis that suits the columns."""
+    return np.broadcast_to(prior, shape).reshape(*shape[:2], -1)
+
+
 class GaussianMixture(Gaussian):
     """Rows of real numbers, drawn from one of a state's ``n_mix`` Gaussians, chosen by ``weights_``.
 
@@ -103,12 +108,12 @@ class GaussianMixture(Gaussian):
         covars, shape = parameters["covars_"], parameters["means_"].shape
         if self.covariance_type == "spherical":
             return covars[..., None].repeat(shape[2], axis=2)
-        return covars[:, None].repeat(shape[1], axis=1) if self.covariance_type == "tied" else covars
+        return covars[:, None].repeat(shape[1], axis=1) if self._tied else covars
 
     def _compact(self, covars: np.ndarray) -> np.ndarray:
         if self.covariance_type == "spherical":
             return covars[..., 0].copy()
-        return covars[:, 0].copy() if self.covariance_type == "tied" else covars
+        return covars[:, 0].copy() if self._tied else covars
 
     def _shaped(self, parameters: Parameters, n_states: int) -> Parameters:
         check_choice(self.covariance_type, "covariance_type", covariance.TYPES)
@@ -133,42 +138,37 @@ class GaussianMixture(Gaussian):
         self._source(arrays, arrays["means_"][0], n_states)  # it checks the values
         return arrays
 
-    def _priors(self, parameters: Parameters) -> Any:
-        n_states, n_mix, dims = shape = parameters["means_"].shape
-        kind, by_component = self.covariance_type, (n_states, n_mix)
-        prior: Any = self.covars_prior
-        weight: Any = self.covars_weight
-        if self._full:
-            groups = (n_states,) if kind == "tied" else by_component
-            if np.ndim(prior) == 0:
-                prior = as_prior(prior or 0, "covars_prior", ()) * np.eye(dims)
-            squares = as_prior(prior, "covars_prior", (*groups, dims, dims), -np.inf)
-            squares = np.broadcast_to(squares, (*groups, dims, dims)).reshape(n_states, -1, dims, dims)
-            extra: Any = 0
-            if weight is not None:
-                freedom = np.broadcast_to(as_prior(weight, "covars_weight", groups, -np.inf), groups)
-                extra = freedom.reshape(n_states, -1, 1) + dims + 1 + (n_mix if kind == "tied" else 1)
-        else:
-            own, shared = (by_component, dims) if kind == "spherical" else (shape, 1)
-            squares = 2 * as_prior(0 if weight is None else weight, "covars_weight", own) / shared
-            extra = (
-                0 if prior is None else 1 + 2 * (as_prior(prior, "covars_prior", own, -np.inf) + 1) / shared
-            )
-            squares, extra = (
-                np.broadcast_to(part, own).reshape(n_states, n_mix, -1) for part in (squares, extra)
-            )
-        means_weight = np.broadcast_to(
-            as_prior(self.means_weight, "means_weight", by_component), by_component
-        )
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
+        """Those of a single Gaussian, for each component, and then that of the weights."""
+        shape = parameters["means_"].shape
+        means_weight = as_prior(self.means_weight, "means_weight", shape[:2])
         return (
-            (
-                as_prior(self.means_prior, "means_prior", shape, -np.inf),
-                means_weight[..., None],
-                squares,
-                extra,
-            ),
-            as_prior(self.weights_prior, "weights_prior", by_component),
+            as_prior(self.means_prior, "means_prior", shape, -np.inf),
+            _by_component(means_weight, shape[:2]),
+            *(self._inverse_wishart(*shape) if self._full else self._inverse_gamma(*shape)),
+            as_prior(self.weights_prior, "weights_prior", shape[:2]),
         )
+
+    def _inverse_wishart(self, n_states: int, n_mix: int, dims: int) -> tuple[Any, Any]:
+        """What the prior adds to the sums of squares, and to their divisor."""
+        groups = (n_states,) if self._tied else (n_states, n_mix)
+        squares = self._matrix_prior(groups, dims).reshape(n_states, -1, dims, dims)
+        if self.covars_weight is None:
+            return squares, 0
+        freedom = as_prior(self.covars_weight, "covars_weight", groups, -np.inf)
+        n_means = n_mix if self._tied else 1
+        return squares, np.broadcast_to(freedom, groups).reshape(n_states, -1, 1) + dims + 1 + n_means
+
+    def _inverse_gamma(self, n_states: int, n_mix: int, dims: int) -> tuple[Any, Any]:
+        """The same for variances. A spherical one's prior is spread over its columns."""
+        spherical = self.covariance_type == "spherical"
+        shape, columns = ((n_states, n_mix), dims) if spherical else ((n_states, n_mix, dims), 1)
+        scale = as_prior(0 if self.covars_weight is None else self.covars_weight, "covars_weight", shape)
+        squares = 2 * _by_component(scale, shape) / columns
+        if self.covars_prior is None:
+            return squares, 0
+        form = as_prior(self.covars_prior, "covars_prior", shape, -np.inf)
+        return squares, 1 + 2 * (_by_component(form, shape) + 1) / columns
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         arrays, X = self._shaped(parameters, n_states), as_floats(X, "X")
@@ -182,7 +182,7 @@ class GaussianMixture(Gaussian):
         return covariance.read_moments(totals, X.shape[1], self._full) | {"picks": totals[..., 0]}
 
     def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
-        gaussian_priors, weights_prior = parameters["priors"]
+        *gaussian_priors, weights_prior = parameters["priors"]
         working = parameters | {"covars_": self._working(parameters), "priors": gaussian_priors}
         new = super()._maximise(working, statistics, free)
         if "covars_" in free:
@@ -198,6 +198,9 @@ class GaussianMixture(Gaussian):
 
     def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
         return statistics | super()._carried(statistics, old, new)
+
+    def _n_starts(self, n_states: int) -> int:
+        return min(6 * n_states, 24)
 
     def _collapsed(self, parameters: Parameters) -> np.ndarray:
         return super()._collapsed(parameters | {"covars_": self._working(parameters)}).any(axis=1)

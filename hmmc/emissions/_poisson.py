@@ -57,9 +57,12 @@ class Poisson(CompiledEmission):
             raise ValueError("lambdas_ must be finite and not negative")
         return {"lambdas_": rates}
 
-    def _priors(self, parameters: Parameters) -> Any:
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
         shape = parameters["lambdas_"].shape
-        return [as_prior(getattr(self, name), name, shape) for name in ("lambdas_prior", "lambdas_weight")]
+        return (
+            as_prior(self.lambdas_prior, "lambdas_prior", shape),
+            as_prior(self.lambdas_weight, "lambdas_weight", shape),
+        )
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         return Counts(self._checked(parameters, n_states)["lambdas_"], X)

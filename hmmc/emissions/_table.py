@@ -28,14 +28,14 @@ class SymbolTable(CompiledEmission):
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
         return {"emissionprob_": as_probabilities(parameters["emissionprob_"], "emissionprob_", 2, n_states)}
 
-    def _priors(self, parameters: Parameters) -> Any:
-        return as_prior(self.emissionprob_prior, "emissionprob_prior", parameters["emissionprob_"].shape)
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
+        return (as_prior(self.emissionprob_prior, "emissionprob_prior", parameters["emissionprob_"].shape),)
 
     def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         if "emissionprob_" not in free:
             return {}
-        previous = parameters["emissionprob_"]
-        return {"emissionprob_": estimate(statistics["counts"], parameters["priors"], previous, False)}
+        (prior,), previous = parameters["priors"], parameters["emissionprob_"]
+        return {"emissionprob_": estimate(statistics["counts"], prior, previous, False)}
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         return {"counts": parameters["emissionprob_"] * statistics["counts"].sum(axis=1, keepdims=True)}

@@ -1,0 +1,151 @@
+"""Every form of input means the same as the plain array."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from models import Enumeration, assert_same_parameters, draw, random_model, stepped
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hmmc
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+ONE_SEQUENCE = {
+    "lists": lambda X: X.tolist(),
+    "tuples": lambda X: tuple(map(tuple, X.tolist())),
+    "strided": lambda X: X.repeat(2, axis=0).repeat(2, axis=1)[::2, ::2],
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "fortran": np.asfortranarray,
+    "read-only": read_only,
+    "float32": lambda X: X.astype(np.float32),
+    "big-endian": lambda X: X.astype(X.dtype.newbyteorder(">")),
+    "objects": lambda X: X.astype(object),
+    "unmasked": np.ma.array,
+    "frame": pd.DataFrame,
+    "nullable frame": lambda X: pd.DataFrame(X).convert_dtypes(),
+    "list of one": lambda X: [X],
+}
+SEVERAL = {
+    "arrays": list,
+    "tuple": tuple,
+    "lists": lambda parts: [part.tolist() for part in parts],
+    "frames": lambda parts: [pd.DataFrame(part) for part in parts],
+    "mixed": lambda parts: [parts[0], parts[1].tolist(), pd.DataFrame(parts[2])],
+    "objects": lambda parts: np.fromiter(parts, object),
+}
+GAPS = {
+    "nan": lambda X, gaps: np.where(gaps, np.nan, X),
+    "none": lambda X, gaps: np.where(gaps, None, X),
+    "none in lists": lambda X, gaps: np.where(gaps, None, X).tolist(),
+    "mask": lambda X, gaps: np.ma.array(np.where(gaps, -7, X), mask=gaps),
+    "masked rows": lambda X, gaps: [np.ma.array(X, mask=gaps)],
+    "pandas": lambda X, gaps: pd.DataFrame(X).convert_dtypes().mask(gaps),
+}
+main_kinds = pytest.mark.parametrize(
+    "kind", ["categorical", "poisson", "multinomial", "full", "mixture-diag"]
+)
+
+
+def assert_same_meaning(model, data, plain):
+    assert model.score(*data) == model.score(*plain)
+    assert_array_equal(model.predict_proba(*data), model.predict_proba(*plain))
+    assert_same_parameters(stepped(model, *data), stepped(model, *plain))
+
+
+@main_kinds
+@pytest.mark.parametrize("form", ONE_SEQUENCE)
+def test_one_sequence(kind, form):
+    X = draw(kind, 40)[0]
+    X = X.astype(np.float32).astype(X.dtype)
+    assert_same_meaning(random_model(kind), [ONE_SEQUENCE[form](X)], [X])
+
+
+@main_kinds
+@pytest.mark.parametrize("form", SEVERAL)
+@pytest.mark.parametrize("lengths", [[20, 1, 9], [1, 20, 9], [10, 10, 10]], ids=str)
+def test_several_sequences(kind, form, lengths):
+    X = draw(kind, 30)[0]
+    parts = np.split(X, np.cumsum(lengths)[:-1])
+    assert_same_meaning(random_model(kind), [SEVERAL[form](parts)], [X, lengths])
+
+
+@main_kinds
+def test_a_stack_of_sequences(kind):
+    X = draw(kind, 30)[0]
+    assert_same_meaning(random_model(kind), [X.reshape(3, 10, -1)], [X, [10] * 3])
+
+
+@pytest.mark.parametrize("estimator", [hmmc.CategoricalHMM, hmmc.PoissonHMM, hmmc.GaussianHMM])
+def test_one_column(estimator):
+    x = draw("categorical", 60)[0][:, 0]
+    model = estimator(2, random_state=0).fit(x).set_params(init_params="")
+    for form in x.tolist(), pd.Series(x), *(x.astype(code) for code in np.typecodes["AllInteger"]):
+        assert_same_meaning(model, [form], [x[:, None]])
+    for parts in [x[:20], x[20:]], [x[:20].tolist(), x[20:].tolist()], [pd.Series(x[:20]), pd.Series(x[20:])]:
+        assert_same_meaning(model, [parts], [x[:, None], [20, 40]])
+    assert_same_meaning(model, [[x[:30], x[30:]]], [x[:, None], [30, 30]])
+
+
+@pytest.mark.parametrize("form", GAPS)
+def test_gaps_are_marginalised(kind, form):
+    model, X = random_model(kind), draw(kind, 5)[0]
+    gaps = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 1], [0, 1, 0]], bool)[:, : X.shape[1]]
+    exact = Enumeration(model, np.where(gaps, np.nan, X))
+    score, posteriors = model.score_samples(GAPS[form](X, gaps))
+    assert score == pytest.approx(exact.score)
+    assert_allclose(posteriors, exact.posteriors, atol=1e-12)
+
+
+@main_kinds
+def test_a_default_fit_with_gaps(kind):
+    truth, X = random_model(kind, spread=5), draw(kind, 400, spread=5)[0].astype(float)
+    X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan
+    best = stepped(truth, X, n_iter=50).score(X)
+    assert truth.set_params(init_params=None, random_state=0).fit(X).score(X) > best - 3
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        list("abcde"),
+        ["ant", "bee", "cat", "dog", "eel"],
+        [(0, i) for i in range(5)],
+        [b"a", b"b", b"c", b"d", b"e"],
+    ],
+    ids=["letters", "words", "tuples", "bytes"],
+)
+def test_any_hashable_symbols(alphabet):
+    codes = draw("categorical", 100, spread=4)[0][:, 0]
+    codes[:5] = range(5)
+    symbols = [alphabet[code] for code in codes]
+    plain = hmmc.CategoricalHMM(2, random_state=0).fit(codes)
+    for form in symbols, pd.Series(symbols), [symbols]:
+        model = hmmc.CategoricalHMM(2, random_state=0).fit(form)
+        assert model.symbols_.tolist() == alphabet
+        assert model.score(form) == plain.score(codes)
+    assert model.sample(9)[0][:, 0].tolist() == [alphabet[code] for code in plain.sample(9)[0][:, 0]]
+
+
+def test_symbols_of_mixed_types_stay_distinct():
+    model = hmmc.CategoricalHMM().fit([1, "1", (1, 1), "1", None, frozenset()])
+    assert model.symbols_.tolist() == [1, "1", (1, 1), frozenset()]
+    assert_allclose(model.emissionprob_, [[0.2, 0.4, 0.2, 0.2]])
+
+
+def test_an_unseen_symbol_is_missing_or_an_error():
+    model = hmmc.CategoricalHMM(2, random_state=0).fit("aaaabbbbaaaabbb")
+    assert model.score("abz") == model.score(["a", "b", None]) == pytest.approx(model.score("ab"))
+    with pytest.raises(ValueError, match="'z' was not seen"):
+        model.set_params(handle_unknown="error").score("abz")
+
+
+def test_the_data_are_left_alone(kind):
+    X = draw(kind, 50)[0].astype(float)
+    X[3] = np.nan
+    stepped(random_model(kind).set_params(init_params=None, n_init=2), given := X.copy())
+    assert_array_equal(given, X)

@@ -9,6 +9,7 @@ DIR holds the public series that docs/benchmarks_fits.rst lists.
 """
 
 import argparse
+import contextlib
 import copy
 import csv
 import logging
@@ -37,7 +38,7 @@ class Case(NamedTuple):
         return getattr(library, self.estimator)(**self.settings, random_state=seed, **options)
 
     def is_solved_by(self, model: Any) -> bool:
-        return np.isfinite(model.startprob_).all() and model.score(self.X) > self.best - self.slack
+        return model.score(self.X) > self.best - self.slack
 
 
 def real_cases(data: Path) -> Iterator[Case]:
@@ -141,8 +142,12 @@ def fit_times(options: argparse.Namespace) -> None:
             ours = case.model(hmmc, seed)
             own_time = seconds(lambda: ours.fit(case.X), 1)  # noqa: B023
             peer = case.model(hmm, seed, n_iter=1000, tol=ours.monitor_.tol)
-            times.append((own_time, seconds(lambda: peer.fit(case.X), 1)))  # noqa: B023
-            solved += case.is_solved_by(peer)
+            start = time.perf_counter()
+            with contextlib.suppress(ValueError):  # some of its runs end in a broken model
+                peer.fit(case.X)
+            times.append((own_time, time.perf_counter() - start))
+            with contextlib.suppress(ValueError):
+                solved += case.is_solved_by(peer)
         own_ms, peer_ms = 1e3 * np.median(times, axis=0)
         print(f"{case.name:24}{own_ms:9.1f}{peer_ms:13.1f}{solved:10} of {len(times)}", flush=True)
 

@@ -106,6 +106,12 @@ class Run:
     parameters: Parameters
     monitor: ConvergenceMonitor
     moves: np.ndarray = field(init=False)  # the expected transitions of the latest E-step
+    spikes: int = 0  # as a race counts them
+
+    @property
+    def last_gain(self) -> float:
+        history = self.monitor.history
+        return abs(history[-1] - history[-2]) if len(history) > 1 else np.inf
 
     def climb(self, learner: Learner, data: Dataset, n_iter: int, on_step: Callable[[float], object]) -> None:
         """Iterate until convergence, or until `n_iter` iterations have been made in all."""

@@ -5,7 +5,6 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmc import emissions
@@ -20,7 +19,7 @@ N_ITER = 1000
 class BaseHMM(Fitting, Queries):
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, untouched, as scikit-learn requires."""
-        vars(self).update(arguments)
+        self.__dict__.update(arguments)
         del self.__dict__["self"]
 
 
@@ -41,12 +40,12 @@ class NamedHMM(BaseHMM):
     @property
     def n_features(self) -> int | None:
         """The number of columns, or of symbols: as it was given, or else as the parameters have it."""
-        given = vars(self).get("n_features")
-        return self._family()._n_columns(vars(self)) if given is None else given
+        given = self.__dict__.get("n_features")
+        return self._family()._n_columns(self.__dict__) if given is None else given
 
     @n_features.setter
     def n_features(self, value: int | None) -> None:
-        vars(self)["n_features"] = value
+        self.__dict__["n_features"] = value
 
 
 class HMM(BaseHMM):
@@ -182,7 +181,7 @@ class CategoricalHMM(NamedHMM, family=emissions.Categorical):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters; ``n_features`` as it was given, not as a fit found it."""
-        return {name: vars(self)[name] for name in self._get_param_names()}
+        return {name: self.__dict__[name] for name in self._get_param_names()}
 
 
 class GaussianHMM(NamedHMM, family=emissions.Gaussian):
@@ -240,7 +239,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
         It may be set in that shape, or as (n_components,) if spherical, (n_components, n_features) if
         diag, and (n_features, n_features) if tied.
         """
-        own = vars(self)
+        own = self.__dict__
         if "covars_" not in own:
             raise AttributeError("covars_ is not set: call fit, or set it")
         with suppress(KeyError, ValueError):  # it stays as it was set until it suits the means
@@ -251,7 +250,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
 
     @covars_.setter
     def covars_(self, covars: ArrayLike) -> None:
-        vars(self)["covars_"] = covars
+        self.__dict__["covars_"] = covars
 
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()

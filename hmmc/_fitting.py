@@ -39,11 +39,11 @@ class Fitting(Model):
     @property
     def monitor_(self) -> ConvergenceMonitor:
         """The record of the run of EM that gave the parameters."""
-        return vars(self).get("monitor_") or ConvergenceMonitor(self._tolerance(), self.n_iter, self.verbose)
+        return self.__dict__.get("monitor_") or ConvergenceMonitor(self._tolerance(), self.n_iter, self.verbose)
 
     @monitor_.setter
     def monitor_(self, monitor: ConvergenceMonitor) -> None:
-        vars(self)["monitor_"] = monitor
+        self.__dict__["monitor_"] = monitor
 
     def fit(
         self,
@@ -100,7 +100,7 @@ class Fitting(Model):
         rate = self.learning_rate
         if not isinstance(rate, Real) or not 0 < rate <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1, not {rate!r}")
-        current = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        current = {name: value for name, value in self.__dict__.items() if name.endswith("_")}
         learner, given, data = self._prepare(current, X, y, lengths, sample_weight)
         if self._unset():
             self._search(learner, given, data, FIRST_BATCH_ITERATIONS, more_to_come=True)
@@ -120,7 +120,7 @@ class Fitting(Model):
 
     def _running_statistics(self, learner: Learner, parameters: Parameters) -> Any:
         """What earlier steps have gathered, unless the parameters have been changed since."""
-        running = vars(self).get("running_")
+        running = self.__dict__.get("running_")
         if running is None:
             return None
         before, statistics = running["parameters"], running["statistics"]
@@ -131,7 +131,7 @@ class Fitting(Model):
 
     def _kept(self) -> Parameters:
         """The attributes that a fit starts from."""
-        own, family = vars(self), self._family()
+        own, family = self.__dict__, self._family()
         fitted_before = "converged_" in own
         letters = self._transitions(own).letters | family.letters
         started = self._named_by("init_params", letters)
@@ -168,7 +168,7 @@ class Fitting(Model):
         self, learner: Learner, given: Parameters, data: Dataset, n_iter: int, more_to_come: bool = False
     ) -> ConvergenceMonitor:
         n_init = None if self.n_init is None else check_integer(self.n_init, "n_init", 1)
-        tol, template = self._tolerance(data), vars(self).get("monitor_")
+        tol, template = self._tolerance(data), self.__dict__.get("monitor_")
 
         def new_monitor() -> ConvergenceMonitor:
             if template is None or type(template) is ConvergenceMonitor:
@@ -208,7 +208,7 @@ class Fitting(Model):
 
     def _adopt(self, learner: Learner, parameters: Parameters, monitor: ConvergenceMonitor) -> None:
         """Take on the result of a fit, all at once, and drop what an earlier one left."""
-        own = vars(self)
+        own = self.__dict__
         new = {name: value for name, value in parameters.items() if name.endswith("_") and value is not None}
         new |= {"monitor_": monitor, "converged_": bool(monitor.iter and monitor.converged)}
         new.pop("running_", None)

@@ -60,7 +60,7 @@ def stationary_distribution(transmat: ArrayLike, startprob: ArrayLike | None = N
     start = np.full(len(matrix), 1 / len(matrix)) if startprob is None else startprob
     start = as_probabilities(start, "startprob", 1, len(matrix))
 
-    # The start is one more state that nothing enters. Bypassing the transient states empties it into the rest.
+    # The start is one more state, which nothing enters. Bypassing transient states empties it into the rest.
     moves = np.vstack([matrix, start])
     for state in np.flatnonzero(~np.isin(group, closed)) if len(closed) > 1 else ():
         moves[state, state] = 0

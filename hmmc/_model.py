@@ -46,7 +46,7 @@ class Model(Saveable, BaseEstimator):
 
     def _unset(self) -> list[str]:
         needed = ["startprob_", "transmat_", *self._family().letters, *["endprob_"] * bool(self.end_state)]
-        return [name for name in needed if name not in vars(self)]
+        return [name for name in needed if name not in self.__dict__]
 
     def __sklearn_is_fitted__(self) -> bool:
         return not self._unset()
@@ -60,7 +60,7 @@ class Model(Saveable, BaseEstimator):
     def _parameters(self) -> Parameters:
         """The parameters as checked arrays."""
         self._require_fitted()
-        parameters = vars(self) | self._transitions(vars(self)).checked(vars(self))
+        parameters = self.__dict__ | self._transitions(self.__dict__).checked(self.__dict__)
         return parameters | self._family()._checked(parameters, self.n_components)
 
     def _check_loaded(self) -> None:

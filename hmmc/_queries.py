@@ -141,9 +141,9 @@ class Queries(Model):
 
     def get_stationary_distribution(self) -> np.ndarray:
         """The long-run share of time in each state, from ``startprob_`` if the start matters."""
-        if "transmat_" not in vars(self):
+        if "transmat_" not in self.__dict__:
             self._require_fitted()
-        return stationary_distribution(self.transmat_, vars(self).get("startprob_"))
+        return stationary_distribution(self.transmat_, self.__dict__.get("startprob_"))
 
     def aic(self, X: Any, lengths: ArrayLike | None = None) -> float:
         """Akaike's information criterion; lower is better. It counts only what ``params`` names."""

@@ -4,6 +4,7 @@ With many states, even the best start tends to spend two states on one regime an
 cannot undo that. A repair does: it frees the state that is least missed, and splits another in two.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,8 @@ from hmmc._em import UNSEEN, Learner, Run, pose
 from hmmc._monitor import ConvergenceMonitor
 from hmmc.emissions._base import Parameters
 
-HEATS = ((6, 3), (20, 8), (100, 8))  # after this many iterations, one in this many of the starts goes on
+HEATS = {6: 3, 20: 8}  # after this many iterations, at most one in this many of the starts goes on
+LONGEST_RACE = 100  # iterations
 TRIAL_STEPS = 8192  # of the subsample, at least
 TRIAL_STEPS_PER_STATE = 800
 TRIAL_TOLERANCE = 0.01
@@ -89,23 +91,32 @@ class Search:
         chosen = learner.revived(best.parameters, starts[0], REVIVAL)
         return chosen if sample is data else trial._race([chosen], data).parameters
 
-    def _race(self, starts: list[Parameters], data: Dataset) -> Run:
+    def _race(self, starts: list[Parameters], data: Dataset, champion: Run | None = None) -> Run:
+        """The best run from these starts, or the `champion` if none beats it."""
         tol = TRIAL_TOLERANCE * data.mean_weight
         runs = [Run(start, ConvergenceMonitor(tol, self.n_iter)) for start in starts]
-        for iterations, one_in in HEATS:
+        best = champion or runs[0]
+        for iteration in range(min(3, self.n_iter), min(LONGEST_RACE, self.n_iter) + 1):
             for run in runs:
-                run.climb(self.learner, data, min(iterations, self.n_iter), self.on_step)
-            runs = sorted(runs, key=self._merit, reverse=True)[: -(-len(starts) // one_in)]
-        return runs[0]
+                if not run.monitor.converged:
+                    run.climb(self.learner, data, iteration, self.on_step)
+                    run.spikes = self._count_spikes(run)
+            runs.sort(key=self._merit, reverse=True)
+            if iteration in HEATS:
+                runs = runs[: math.ceil(len(starts) / HEATS[iteration])]
+            best = max([champion, *runs] if champion else runs, key=self._merit)
+            lead, hope = self._merit(best), self.learner.family.hope
+            runs = [run for run in runs if self._merit(run, hope * run.last_gain) >= lead]
+            if all(run.monitor.converged for run in runs):
+                break
+        return best
 
     def _repaired(self, best: Run, data: Dataset, patience: int, rng: np.random.Generator) -> Run:
         failures = 0
         for _ in range(MOST_REPAIRS):
-            rival = (
-                self._race(repairs, data) if (repairs := self._repairs(best, failures, data, rng)) else best
-            )
-            helped = self._merit(rival) > self._merit(best, margin=data.mean_weight)
-            best, failures = max(best, rival, key=self._merit), 0 if helped else failures + 1
+            winner = self._race(repairs, data, best) if (repairs := self._repairs(best, failures, data, rng)) else best
+            helped = self._merit(winner) > self._merit(best, margin=data.mean_weight)
+            best, failures = winner, 0 if helped else failures + 1
             if not helped and failures >= min(patience, self.learner.transitions.n_states):
                 break
         return best
@@ -138,12 +149,15 @@ class Search:
         run.climb(self.learner, data, self.n_iter, self.on_step)
         return run
 
-    def _merit(self, run: Run, margin: float = 0) -> tuple[int, float]:
-        """The likelihood, but a run is worse for each spike: a rare, passing state on a single value."""
+    def _count_spikes(self, run: Run) -> int:
+        """Rare, passing states on single values, where the likelihood has no bound."""
         visits = run.moves.sum(axis=1)
         passing = (visits < 0.1 * visits.sum()) & (run.moves.diagonal() <= 0.5 * visits)
-        spikes = passing & self.learner.family._collapsed(run.parameters) if passing.any() else passing
-        return -int(spikes.sum()), run.monitor.history[-1] + margin
+        return int((passing & self.learner.family._collapsed(run.parameters)).sum()) if passing.any() else 0
+
+    def _merit(self, run: Run, margin: float = 0) -> tuple[int, float]:
+        """The likelihood, but a run is worse for each spike."""
+        return -run.spikes, run.monitor.history[-1] + margin
 
     def _treats_states_alike(self, parameters: Parameters) -> bool:
         """Whether nothing that the user gave tells one state from another."""

@@ -32,7 +32,7 @@ def as_numbers(X: Any) -> np.ndarray:
     elif isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.nan, as_floats(X.data, "X"))
     elif isinstance(X, list | tuple) and np.ma.MaskedArray in map(type, X):
-        X = np.ma.stack(X).astype(float).filled(np.nan)
+        X = np.ma.filled(np.ma.stack(X).astype(float), np.nan)
     array = as_floats(X, "X")
     if array.ndim not in (1, 2):
         raise ValueError(f"a sequence must have one row for each step, but this has shape {array.shape}")

@@ -22,7 +22,8 @@ def as_symbols(X: Any) -> np.ndarray:
     if isinstance(X, list | tuple | range):
         return _from_items(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+        gap: Any = np.nan if is_numeric(X) else None
+        X = np.where(np.ma.getmaskarray(X), gap, X.data)
     array = X.to_numpy() if is_pandas(X) else np.asarray(X)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(

@@ -25,6 +25,19 @@ def has_mass(mass: np.ndarray) -> np.ndarray:
     return mass > NO_MASS * mass.sum()
 
 
+def _as_row(x: Any, size: int | None) -> np.ndarray:
+    """One observation as floats."""
+    if x is None or x is np.ma.masked:
+        return np.full(size or 1, np.nan)
+    if type(x) is list and set(map(type, x)) <= {float, int}:
+        row = as_floats(x, "an observation")
+    else:
+        row = as_numbers(x if hasattr(x, "__len__") and getattr(x, "shape", None) != () else [x]).ravel()
+    if row.size != (size or row.size):
+        raise ValueError(f"an observation must have {size} features, not {row.size}")
+    return row
+
+
 class Emission(Saveable, BaseEstimator):
     """The base of all emission families.
 
@@ -44,6 +57,7 @@ class Emission(Saveable, BaseEstimator):
     letters: ClassVar[dict[str, str]]
     distributions: ClassVar[tuple[str, ...]] = ()  # parameters whose rows are probabilities
     surveyed: ClassVar[tuple[str, ...]] = ()  # what `_survey` may add to the parameters
+    hope: ClassVar[float] = 30  # a start is dropped if so many gains like its last would leave it behind
 
     def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
         """The log-likelihood of each row in each state, of shape (n_steps, n_states)."""
@@ -172,7 +186,7 @@ class Emission(Saveable, BaseEstimator):
     # Choosing among fits.
 
     def _n_starts(self, n_states: int) -> int:
-        return min(max(4 * (n_states - 1), 1), 12)
+        return max(min(4 * (n_states - 1), 12 if n_states < 7 else 24), 1)
 
     def _restarted(
         self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
@@ -197,7 +211,7 @@ class Emission(Saveable, BaseEstimator):
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         """A function from one observation to a source and the row of it that holds that observation."""
-        return lambda x: (self._source(parameters, as_numbers(np.ma.atleast_2d(x)), n_states), 0)
+        return lambda x: (self._source(parameters, _as_row(x, self._n_columns(parameters))[None], n_states), 0)
 
 
 class CompiledEmission(Emission):
@@ -213,19 +227,16 @@ class CompiledEmission(Emission):
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         row = np.zeros((1, self._n_columns(parameters) or 1))
-        source, size = self._source(parameters, row, n_states), row.size
+        source, values = self._source(parameters, row, n_states), row[0]
+        size, shape = values.size, values.shape
 
         def read(x: Any) -> tuple[Source, int]:
-            if size == 1 and isinstance(x, float | int):
-                row[0, 0] = x
+            if size == 1 and isinstance(x, (float, int, np.integer)):
+                values[0] = x
                 return source, 0
-            if x is None or x is np.ma.masked:
-                x = np.full(size, np.nan)
-            elif type(x) is not np.ndarray or x.dtype != np.float64:
-                x = as_numbers(x if hasattr(x, "__len__") and getattr(x, "ndim", 1) else [x]).ravel()
-            if x.size != size:
-                raise ValueError(f"an observation must have {size} features, not {x.size}")
-            row[0] = x
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype.kind not in "biuf":
+                x = _as_row(x, size)
+            values[:] = x
             return source, 0
 
         return read

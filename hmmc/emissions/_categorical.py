@@ -36,6 +36,7 @@ class Categorical(SymbolTable):
     """
 
     surveyed = ("symbols_",)
+    hope = 1e5  # a good start may idle on a plateau before its states part
 
     def __init__(
         self,

@@ -3,8 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import sklearn
-from sklearn.cluster import kmeans_plusplus
 
 MOST_ROWS = 2048  # clusters need no more than this to be found
 MOST_WHITENED = 64  # columns; more have too many covariances to estimate
@@ -16,6 +14,21 @@ def spread_rows(X: np.ndarray, most: int) -> np.ndarray:
         return X
     firsts = np.sort((np.arange(most // 2) * 0.6180339887498949 % 1 * (len(X) - 1)).astype(np.intp))
     return X[np.add.outer(firsts, [0, 1]).ravel()]
+
+
+def spread_centres(points: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++. With scikit-learn's, its checks took a third of a small fit's time."""
+    norms = np.einsum("td,td->t", points, points)
+    nearest, candidates, centres = np.inf, rng.integers(len(points), size=1), []
+    for _ in range(n):
+        squares = norms[candidates, None] - 2 * points[candidates] @ points.T + norms
+        squares = np.minimum(nearest, squares)
+        best = squares.sum(axis=1).argmin()
+        centres.append(points[candidates[best]])
+        nearest = np.maximum(squares[best], 0)
+        running = nearest.cumsum()
+        candidates = running.searchsorted(rng.random(2 + int(np.log(n))) * running[-1])
+    return np.array(centres)
 
 
 class Clusters:
@@ -60,13 +73,11 @@ class Clusters:
         points = (self.whitened if rng.random() < 0.5 else self.points)[members]
         if n == 1 or len(points) <= n:
             return np.arange(len(points)) % n
-        ranked = points[self.filled[members, 0].argsort()]  # so that the order of the sequences matters less
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            centres, _ = kmeans_plusplus(ranked, n, random_state=np.random.RandomState(rng.bit_generator))
+        centres = spread_centres(points[self.filled[members, 0].argsort()], n, rng)  # whatever the rows' order
         for _ in range(rng.integers(1, 4)):  # k-means run to the end would make all starts alike
             labels = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-            belongs = np.eye(n)[labels]
-            centres = (belongs.T @ points + 1e-9 * centres) / (belongs.sum(axis=0)[:, None] + 1e-9)
+            belongs = (labels == np.arange(n)[:, None]).astype(float)
+            centres = (belongs @ points + 1e-9 * centres) / (belongs.sum(axis=1)[:, None] + 1e-9)
         return labels
 
     @staticmethod
@@ -91,4 +102,4 @@ class Clusters:
 
 def soften(labels: np.ndarray, n: int) -> np.ndarray:
     """Shares that add about one row's worth of everything to each cluster."""
-    return np.eye(n)[labels] + 1 / len(labels)
+    return np.eye(n).take(labels, axis=0) + 1 / len(labels)

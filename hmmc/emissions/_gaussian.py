@@ -73,7 +73,8 @@ class Gaussian(CompiledEmission):
                 covars[:] = covars.mean(axis=0)
             if self.covariance_type == "spherical":
                 covars[:] = covars.mean(axis=1, keepdims=True)
-            covars *= rng.choice([1, 1, 4])  # wide states leave more for the order of the rows to decide
+            if rng.random() < 1 / 3:  # wide states leave more for the order of the rows to decide
+                covars *= 4
             return {"means_": means, "covars_": covariance.floored(covars, least, self.covariance_type)}
 
         return start
@@ -164,7 +165,7 @@ class Gaussian(CompiledEmission):
         return new
 
     def _estimate_covars(
-        self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: np.ndarray, old: np.ndarray
+        self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: Any, old: np.ndarray
     ) -> np.ndarray:
         """Sums of squares over mass, pooled as the type requires. What got no mass stays as it was."""
         if self._tied:  # over the last axis that numbers means

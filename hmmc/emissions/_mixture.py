@@ -203,4 +203,4 @@ class GaussianMixture(Gaussian):
         return min(6 * n_states, 24)
 
     def _collapsed(self, parameters: Parameters) -> np.ndarray:
-        return super()._collapsed(parameters | {"covars_": self._working(parameters)}).any(axis=1)
+        return super()._collapsed(parameters | {"covars_": self._working(parameters)}).max(axis=1)

@@ -32,6 +32,10 @@ class Multinomial(SymbolTable):
         self.n_trials = n_trials
         self.emissionprob_prior = emissionprob_prior
 
+    @property
+    def _trials_by_row(self) -> bool:
+        return self.n_trials is not None and np.ndim(self.n_trials) > 0
+
     def _trials(self, parameters: Parameters) -> int:
         """The one number of trials that draws and forecasts need."""
         trials = np.unique(parameters.get("n_trials_", []) if self.n_trials is None else self.n_trials)
@@ -65,14 +69,14 @@ class Multinomial(SymbolTable):
 
     def _survey(self, parameters: Parameters, X: np.ndarray) -> Parameters:
         totals = X @ np.ones(X.shape[1])
-        if np.ndim(self.n_trials) and not np.array_equal(as_floats(self.n_trials, "n_trials"), totals):
+        if self._trials_by_row and not np.array_equal(as_floats(self.n_trials, "n_trials"), totals):
             raise ValueError("n_trials must be one number, or the sum of each row of X")
         totals = totals[np.isfinite(totals)]
         alike = len(totals) and totals.min() == totals.max() == parameters.get("n_trials_", totals[0])
         return {"n_trials_": int(totals[0]) if alike else None}
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        fixed = self.n_trials is not None and np.ndim(self.n_trials) == 0
+        fixed = self.n_trials is not None and not self._trials_by_row
         trials = check_integer(self.n_trials, "n_trials", 0) if fixed else np.nan
         return Counts(self._checked(parameters, n_states)["emissionprob_"], X, trials)
 

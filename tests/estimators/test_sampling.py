@@ -49,3 +49,14 @@ def test_an_end_state_ends_the_sample():
     model.startprob_, model.endprob_ = [1, 0], [0, 1]
     X, states = model.sample(10_000, random_state=0)
     assert states.tolist() == [0] * (len(X) - 1) + [1]
+
+
+@pytest.mark.parametrize("n", [30, 40_000])
+def test_poisson_counts_at_any_rate(n):
+    model, rates = random_model("poisson", 1), [0.01, 3, 700, 1e5]
+    model.lambdas_ = [[0, *rates]]
+    X, _ = model.sample(n, random_state=0)
+    assert not X[:, 0].any()
+    for counts, law in zip(X.T[1:], map(stats.poisson, rates), strict=True):
+        uniform = law.cdf(counts) - law.pmf(counts) * np.random.default_rng(1).random(n)
+        assert stats.kstest(uniform, "uniform").pvalue > 1e-3

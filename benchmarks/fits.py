@@ -116,6 +116,10 @@ def seconds(call: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def chosen_kinds(options: argparse.Namespace) -> list[str]:
+    return [kind for kind in KINDS if kind.startswith(tuple(options.only))]
+
+
 def optima(options: argparse.Namespace) -> None:
     for case in real_cases(options.data):
         solved = sum(case.is_solved_by(case.model(hmmc, seed).fit(case.X)) for seed in options.seeds)
@@ -123,7 +127,7 @@ def optima(options: argparse.Namespace) -> None:
 
 
 def planted(options: argparse.Namespace) -> None:
-    for kind in KINDS:
+    for kind in chosen_kinds(options):
         cases = {seed: planted_case(kind, seed)[0] for seed in options.seeds}
         solved = sum(case.is_solved_by(case.model(hmmc, seed).fit(case.X)) for seed, case in cases.items())
         print(f"{kind:16}{solved} of {len(cases)}", flush=True)
@@ -168,7 +172,7 @@ def speedups(kind: str) -> list[float]:
         lambda model: model.fit(case.X),
     ]
     ratios = [seconds(lambda c=call: c(peer), 2) / seconds(lambda c=call: c(ours), 5) for call in calls]
-    return [*ratios, seconds(lambda: peer.sample(5000), 1) / seconds(lambda: ours.sample(5000), 5)]
+    return [*ratios, seconds(lambda: peer.sample(20_000), 1) / seconds(lambda: ours.sample(20_000), 5)]
 
 
 def update_time(kind: str) -> float:
@@ -179,10 +183,9 @@ def update_time(kind: str) -> float:
 
 def families(options: argparse.Namespace) -> None:
     print(f"{'':12}", *(f"{name:>11}" for name in ("score", "posteriors", "viterbi", "5 EM steps", "sample")))
-    for kind in KINDS:
-        if kind.startswith(tuple(options.only)):
-            ratios = (f"{ratio:10.0f}x" for ratio in speedups(kind))
-            print(f"{kind:12}", *ratios, f"   update {1e6 * update_time(kind):.2f} µs", flush=True)
+    for kind in chosen_kinds(options):
+        ratios = (f"{ratio:10.0f}x" for ratio in speedups(kind))
+        print(f"{kind:12}", *ratios, f"   update {1e6 * update_time(kind):.2f} µs", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,11 @@ class Dataset:
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else float(self.weights @ self.lengths / self.n_steps)
 
+    def equal_segments(self, n: int) -> np.ndarray:
+        """For each step, which of n equal parts of its sequence it lies in."""
+        places = np.arange(self.n_steps) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
+        return places * n // np.repeat(self.lengths, self.lengths)
+
     def select(self, firsts: np.ndarray, lengths: np.ndarray, sequences: np.ndarray) -> "Dataset":
         """Stretches of the given `sequences`, as sequences of their own."""
         rows = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

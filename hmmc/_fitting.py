@@ -39,7 +39,9 @@ class Fitting(Model):
     @property
     def monitor_(self) -> ConvergenceMonitor:
         """The record of the run of EM that gave the parameters."""
-        return self.__dict__.get("monitor_") or ConvergenceMonitor(self._tolerance(), self.n_iter, self.verbose)
+        return self.__dict__.get("monitor_") or ConvergenceMonitor(
+            self._tolerance(), self.n_iter, self.verbose
+        )
 
     @monitor_.setter
     def monitor_(self, monitor: ConvergenceMonitor) -> None:
@@ -103,6 +105,11 @@ class Fitting(Model):
         current = {name: value for name, value in self.__dict__.items() if name.endswith("_")}
         learner, given, data = self._prepare(current, X, y, lengths, sample_weight)
         if self._unset():
+            if data.n_steps < self.n_components:
+                raise ValueError(
+                    f"the first batch must hold enough to tell {self.n_components} states apart, "
+                    f"but it has {data.n_steps} steps"
+                )
             self._search(learner, given, data, FIRST_BATCH_ITERATIONS, more_to_come=True)
             return self
         parameters = learner.checked(given)

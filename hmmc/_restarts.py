@@ -58,19 +58,17 @@ class Search:
         family, transitions = self.learner.family, self.learner.transitions
         has_emissions = self.given.keys() >= family.letters.keys()
         starter = None if has_emissions else family.starter(self.given, data.X, transitions.n_states)
+        guide = data.states
+        if guide is None and transitions.runs_left_to_right(self.given):
+            guide = data.equal_segments(transitions.n_states)
         for attempt in range(n_init):
             start = transitions.start(attempt, rng)
             if starter:
                 start |= starter(rng)
-                if data.states is not None and attempt % 2 == 0:
-                    start = self._from_known_states(self.given | start, data, rng)
+            if starter and guide is not None and attempt % 2 == 0:
+                for state in range(transitions.n_states):
+                    start |= family._restarted(self.given | start, [state], data.X[guide == state], rng)
             yield self.learner.checked(start | self.given)
-
-    def _from_known_states(self, start: Parameters, data: Dataset, rng: np.random.Generator) -> Parameters:
-        for state in range(self.learner.transitions.n_states):
-            rows = data.X[data.states == state]
-            start = start | self.learner.family._restarted(start, [state], rows, rng)
-        return start
 
     def _choose(
         self, starts: list[Parameters], data: Dataset, symmetric: bool, rng: np.random.Generator
@@ -114,7 +112,11 @@ class Search:
     def _repaired(self, best: Run, data: Dataset, patience: int, rng: np.random.Generator) -> Run:
         failures = 0
         for _ in range(MOST_REPAIRS):
-            winner = self._race(repairs, data, best) if (repairs := self._repairs(best, failures, data, rng)) else best
+            winner = (
+                self._race(repairs, data, best)
+                if (repairs := self._repairs(best, failures, data, rng))
+                else best
+            )
             helped = self._merit(winner) > self._merit(best, margin=data.mean_weight)
             best, failures = winner, 0 if helped else failures + 1
             if not helped and failures >= min(patience, self.learner.transitions.n_states):
@@ -138,11 +140,15 @@ class Search:
         if score == -np.inf:
             return []
         _, path = without(freed).viterbi()
-        return [
-            base | family._restarted(base, [state, freed], data.X[path == state], rng)
+        changes = [
+            family._restarted(base, [state, freed], data.X[path == state], rng)
             for state in by_use[-MOST_REPAIRS:]
             if state != freed
         ]
+        exchange = np.triu(run.moves + run.moves.T, 1)
+        entangled = divmod(int(np.argsort(-exchange, axis=None)[rank]), n_states)
+        changes += family._trades(base, *entangled)
+        return [base | change for change in changes]
 
     def _finish(self, parameters: Parameters, data: Dataset) -> Run:
         run = Run(parameters, self.new_monitor())

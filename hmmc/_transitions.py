@@ -92,6 +92,11 @@ class Transitions:
         groups = [starts] if np.ndim(moves) == 0 else [starts, moves[stays], moves[~stays]]
         return all(len(np.unique(group)) <= 1 for group in groups)
 
+    def runs_left_to_right(self, parameters: Parameters) -> bool:
+        """Whether there is a transition matrix that never moves to an earlier state."""
+        matrix = as_floats(parameters.get("transmat_", ()), "transmat_")
+        return matrix.ndim == 2 and not np.tril(matrix, -1).any()
+
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         new, (start_prior, move_prior) = {}, parameters["chain priors"]
         if "startprob_" in free:

@@ -199,6 +199,10 @@ class Emission(Saveable, BaseEstimator):
                 new[name][states] = value
         return new
 
+    def _trades(self, parameters: Parameters, state: int, other: int) -> list[Parameters]:
+        """The family's parameters after each way in which two states could exchange parts."""
+        return []
+
     def _order_keys(self, parameters: Parameters) -> np.ndarray:
         """Columns by which to sort the states, the first foremost."""
         if type(self).mean is not Emission.mean:
@@ -211,7 +215,10 @@ class Emission(Saveable, BaseEstimator):
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         """A function from one observation to a source and the row of it that holds that observation."""
-        return lambda x: (self._source(parameters, _as_row(x, self._n_columns(parameters))[None], n_states), 0)
+        return lambda x: (
+            self._source(parameters, _as_row(x, self._n_columns(parameters))[None], n_states),
+            0,
+        )
 
 
 class CompiledEmission(Emission):
@@ -222,8 +229,9 @@ class CompiledEmission(Emission):
         return self._source(parameters, self._encode(parameters, X), n_states).log_likelihoods()
 
     def _n_columns(self, parameters: Parameters) -> int | None:
-        table = parameters.get(next(iter(self.letters)))
-        return None if table is None else as_floats(table, next(iter(self.letters))).shape[-1:][0]
+        name = next(iter(self.letters))
+        shape = as_floats(parameters[name], name).shape if name in parameters else ()
+        return shape[-1] if len(shape) > 1 else None
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         row = np.zeros((1, self._n_columns(parameters) or 1))

@@ -50,7 +50,10 @@ class Categorical(SymbolTable):
 
     def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         codes = draw(parameters["emissionprob_"], states, rng)[:, None]
-        return np.fromiter(parameters["symbols_"], object)[codes] if "symbols_" in parameters else codes
+        if "symbols_" not in parameters:
+            return codes
+        unnamed = [None] * (parameters["emissionprob_"].shape[1] - len(parameters["symbols_"]))
+        return np.fromiter([*parameters["symbols_"], *unnamed], object)[codes]
 
     def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
         codes = X[X != MISSING] if X.dtype == np.int64 and X.min() < 0 else X

@@ -93,6 +93,8 @@ class Gaussian(CompiledEmission):
         return {"means_": count * dims, "covars_": covars[self.covariance_type]}
 
     def _survey(self, parameters: Parameters, X: np.ndarray) -> Parameters:
+        if self._n_columns(parameters) not in (None, X.shape[1]):
+            raise ValueError(f"X has {X.shape[1]} features, but means_ has {self._n_columns(parameters)}")
         return {} if "resolution_" in parameters else {"resolution_": covariance.resolution(X)}
 
     def _least(self, parameters: Parameters) -> np.ndarray:

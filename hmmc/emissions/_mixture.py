@@ -1,6 +1,7 @@
 """A mixture of Gaussians in each state."""
 
 from collections.abc import Collection
+from itertools import islice, product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from hmmc.emissions import _covariance as covariance
 from hmmc.emissions._base import Parameters, Starter, Statistics
 from hmmc.emissions._clusters import Clusters, soften
 from hmmc.emissions._gaussian import Gaussian
+
+MOST_TRADES = 9  # of components between two states, that a repair tries
 
 
 def _by_component(prior: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -201,6 +204,15 @@ class GaussianMixture(Gaussian):
 
     def _n_starts(self, n_states: int) -> int:
         return min(6 * n_states, 24)
+
+    def _trades(self, parameters: Parameters, state: int, other: int) -> list[Parameters]:
+        trades = []
+        for mine, theirs in islice(product(range(self.n_mix), repeat=2), MOST_TRADES):
+            new = {name: parameters[name].copy() for name in self.letters}
+            for name in ["means_"] if self._tied else ["means_", "covars_"]:
+                new[name][[state, other], [mine, theirs]] = new[name][[other, state], [theirs, mine]]
+            trades.append(new)
+        return trades
 
     def _collapsed(self, parameters: Parameters) -> np.ndarray:
         return super()._collapsed(parameters | {"covars_": self._working(parameters)}).max(axis=1)

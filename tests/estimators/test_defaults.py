@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import GAUSSIAN_KINDS, assert_same_parameters, blank, draw, random_model
+from models import GAUSSIAN_KINDS, assert_same_parameters, blank, draw, normalised, random_model
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmc
@@ -59,3 +59,13 @@ def test_what_the_subsample_lacks_is_still_learned():
     X = np.random.default_rng(0).integers(3, size=40_000) + np.arange(40_000) // 100 % 2
     X[[7, 20_001, 39_999]] = 5, 6, 7
     assert np.isfinite(blank("categorical", 2, random_state=0, n_init=3).fit(X).score(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_left_to_right_chain_is_started_in_order(seed):
+    rng = np.random.default_rng(seed)
+    means = 5.0 * rng.permutation(8)
+    sequences = [rng.normal(means.repeat(rng.integers(20, 40, 8))) for _ in range(3)]
+    model = hmmc.GaussianHMM(8, init_params="mc", random_state=seed)
+    model.startprob_, model.transmat_ = np.eye(8)[0], normalised(9 * np.eye(8) + np.eye(8, k=1))
+    assert_allclose(model.fit(sequences).means_[:, 0], means, atol=0.5)

@@ -190,6 +190,8 @@ def test_bad_arguments():
     assert_refused(model, "forecast", "horizon", X, 0)
     assert_refused(model, "stream", "lag", -1)
     assert_refused(model, "partial_fit", "learning_rate", X)
+    assert_refused(blank("diag"), "partial_fit", "first batch", X[:1])
+    assert_refused(random_model("diag").set_params(init_params="stc"), "fit", "means_ has 3", X[:, :2])
     assert_refused(hmmc.HMM(emission="poisson"), "fit", "emission must", X)
 
 

@@ -26,8 +26,10 @@ def test_a_long_sample_gives_back_its_model(kind):
         mean, covariance = weights @ means, within + np.cov(means.T, aweights=weights, ddof=0)
     else:
         mean, covariance = model.means_[1], model.covars_[1]
-    assert_allclose(rows.mean(axis=0), mean, atol=0.07)
-    assert_allclose(np.cov(rows.T), covariance, rtol=0.06, atol=0.12)
+    deviations = np.sqrt(np.diag(covariance))
+    assert (np.abs(rows.mean(axis=0) - mean) < 5 * deviations / len(rows) ** 0.5).all()
+    errors = np.outer(deviations, deviations) * (2 / len(rows)) ** 0.5
+    assert (np.abs(np.cov(rows.T) - covariance) < 5 * errors).all()
 
 
 @pytest.mark.parametrize("seeded", [int, np.random.RandomState, np.random.default_rng])
@@ -60,3 +62,9 @@ def test_poisson_counts_at_any_rate(n):
     for counts, law in zip(X.T[1:], map(stats.poisson, rates), strict=True):
         uniform = law.cdf(counts) - law.pmf(counts) * np.random.default_rng(1).random(n)
         assert stats.kstest(uniform, "uniform").pvalue > 1e-3
+
+
+def test_symbols_without_a_name_are_drawn_as_none():
+    model = random_model("categorical")
+    model.symbols_ = list("abc")
+    assert set(model.sample(200, random_state=0)[0][:, 0]) == {"a", "b", "c", None}

@@ -30,29 +30,30 @@ class Dataset:
 
     def equal_segments(self, n: int) -> np.ndarray:
         """For each step, which of n equal parts of its sequence it lies in."""
-        places = np.arange(self.n_steps) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
-        return places * n // np.repeat(self.lengths, self.lengths)
+        return _places(self.lengths) * n // np.repeat(self.lengths, self.lengths)
 
-    def select(self, firsts: np.ndarray, lengths: np.ndarray, sequences: np.ndarray) -> "Dataset":
-        """Stretches of the given `sequences`, as sequences of their own."""
-        rows = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    def select(self, sequences: np.ndarray) -> "Dataset":
+        lengths, firsts = self.lengths[sequences], (np.cumsum(self.lengths) - self.lengths)[sequences]
+        rows = np.repeat(firsts, lengths) + _places(lengths)
         states = None if self.states is None else self.states[rows]
-        return Dataset(
-            self.X[rows], lengths, states, None if self.weights is None else self.weights[sequences]
-        )
+        weights = None if self.weights is None else self.weights[sequences]
+        return Dataset(self.X[rows], lengths, states, weights)
 
-    def subsample(self, n_steps: int, may_cut: bool, rng: np.random.Generator) -> "Dataset":
-        """About `n_steps` steps at random: whole sequences, or windows if `may_cut`."""
-        if self.n_steps <= 1.5 * n_steps:
-            return self
-        parts = np.maximum(self.lengths // WINDOW, 1) if may_cut else np.ones_like(self.lengths)
-        sequences = np.repeat(np.arange(len(parts)), parts)
-        place = np.arange(len(sequences)) - np.repeat(np.cumsum(parts) - parts, parts)
-        sizes = (self.lengths // parts)[sequences]
-        firsts = (np.cumsum(self.lengths) - self.lengths)[sequences] + place * sizes
-        order = rng.permutation(len(sizes))
-        chosen = np.sort(order[: np.searchsorted(np.cumsum(sizes[order]), n_steps) + 1])
-        return self.select(firsts[chosen], sizes[chosen], sequences[chosen])
+    def in_windows(self) -> "Dataset":
+        """The same steps, with long sequences cut into short ones."""
+        parts = np.maximum(self.lengths // WINDOW, 1)
+        size, extra = np.divmod(self.lengths.repeat(parts), parts.repeat(parts))
+        weights = None if self.weights is None else self.weights.repeat(parts)
+        return Dataset(self.X, size + (_places(parts) < extra), self.states, weights)
+
+    def pick(self, n_steps: int, order: np.ndarray) -> np.ndarray:
+        """As many of the sequences in `order`, from the first on, as hold `n_steps` steps."""
+        return np.sort(order[: np.searchsorted(np.cumsum(self.lengths[order]), n_steps) + 1])
+
+
+def _places(lengths: np.ndarray) -> np.ndarray:
+    """A count from 0 through each length in turn."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def means_lengths(y: Any, n_steps: int) -> bool:
@@ -111,5 +112,5 @@ def make_dataset(X: np.ndarray, lengths: Any, y: Any, weights: Any, n_states: in
         raise ValueError(f"sample_weight must hold one weight for each of the {len(lengths)} sequences")
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise ValueError("sample_weight must be finite and not negative, and not all weights may be zero")
-    data, kept = Dataset(X, lengths, states, weights), np.flatnonzero(weights)
-    return data if weights.all() else data.select(bounds[kept], lengths[kept], kept)
+    data = Dataset(X, lengths, states, weights)
+    return data if weights.all() else data.select(np.flatnonzero(weights))

@@ -24,6 +24,7 @@ LONGEST_RACE = 100  # iterations
 TRIAL_STEPS = 8192  # of the subsample, at least
 TRIAL_STEPS_PER_STATE = 800
 TRIAL_TOLERANCE = 0.01
+SURPRISE = 3  # times the greatest departure in the subsample
 REVIVAL = 0.01  # of an even share, for whatever the race has all but ruled out
 STARTS_PER_FAILURE = 6  # so many starts buy one repair that does not help
 MOST_REPAIRS = 10  # also the most states that one repair tries to free, or to split
@@ -75,19 +76,38 @@ class Search:
     ) -> Parameters:
         """The parameters from which the final run sets out."""
         learner, transitions = self.learner, self.learner.transitions
-        # A window begins and ends in mid-sequence, which only a chain that we start ourselves allows.
-        may_cut = not transitions.has_end and self.given.keys().isdisjoint(transitions.letters)
-        sample = data.subsample(max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states), may_cut, rng)
-        if sample is not data:
-            learner.expect(starts[0], data)  # so that an error names a row of the data, not of the sample
         # A few sequences would settle on their first states early, and for good.
         held = {"startprob_"} if len(data.lengths) <= transitions.n_states else set()
         trial = replace(self, learner=replace(learner, free=learner.free - held))
-        best = trial._race(starts, sample)
-        if symmetric and transitions.n_states > 2 and learner.free.issuperset(learner.family.letters):
-            best = trial._repaired(best, sample, len(starts) // STARTS_PER_FAILURE, rng)
-        chosen = learner.revived(best.parameters, starts[0], REVIVAL)
-        return chosen if sample is data else trial._race([chosen], data).parameters
+        repairable = symmetric and transitions.n_states > 2 and learner.free >= learner.family.letters.keys()
+
+        def winner_on(sample: Dataset) -> Parameters:
+            best = trial._race(starts, sample)
+            if repairable:
+                best = trial._repaired(best, sample, len(starts) // STARTS_PER_FAILURE, rng)
+            return learner.revived(best.parameters, starts[0], REVIVAL)
+
+        size = max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states)
+        if data.n_steps <= 1.5 * size:
+            return winner_on(data)
+        learner.expect(starts[0], data)  # so that an error names a row of the data, not of a sample
+        # A window begins and ends in mid-sequence, which only a chain that we start ourselves allows.
+        may_cut = not transitions.has_end and self.given.keys().isdisjoint(transitions.letters)
+        pieces = data.in_windows() if may_cut else data
+        sampled = pieces.pick(size, rng.permutation(len(pieces.lengths)))
+        finalists = [winner_on(pieces.select(sampled))]
+        if len(surprises := self._surprises(finalists[0], pieces, sampled)):
+            finalists.append(winner_on(pieces.select(np.union1d(sampled, pieces.pick(size // 4, surprises)))))
+        return trial._race(finalists, data).parameters
+
+    def _surprises(self, parameters: Parameters, pieces: Dataset, sampled: np.ndarray) -> np.ndarray:
+        """Pieces whose likelihood is unlike any in the sample, most unlike first: a regime that it lacks."""
+        source = self.learner.family._source(parameters, pieces.X, self.learner.transitions.n_states)
+        problem = pose(parameters, source, pieces.lengths, self.learner.n_jobs, pieces.states)
+        problem.score()
+        usual = problem.log_probs[sampled].sum() / pieces.lengths[sampled].sum()
+        departures = np.abs(problem.log_probs - usual * pieces.lengths) / np.sqrt(pieces.lengths)
+        return np.argsort(-departures)[: (departures > SURPRISE * departures[sampled].max()).sum()]
 
     def _race(self, starts: list[Parameters], data: Dataset, champion: Run | None = None) -> Run:
         """The best run from these starts, or the `champion` if none beats it."""
@@ -112,11 +132,8 @@ class Search:
     def _repaired(self, best: Run, data: Dataset, patience: int, rng: np.random.Generator) -> Run:
         failures = 0
         for _ in range(MOST_REPAIRS):
-            winner = (
-                self._race(repairs, data, best)
-                if (repairs := self._repairs(best, failures, data, rng))
-                else best
-            )
+            repairs = self._repairs(best, failures, data, rng)
+            winner = self._race(repairs, data, best) if repairs else best
             helped = self._merit(winner) > self._merit(best, margin=data.mean_weight)
             best, failures = winner, 0 if helped else failures + 1
             if not helped and failures >= min(patience, self.learner.transitions.n_states):

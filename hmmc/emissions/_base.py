@@ -230,7 +230,7 @@ class CompiledEmission(Emission):
 
     def _n_columns(self, parameters: Parameters) -> int | None:
         name = next(iter(self.letters))
-        shape = as_floats(parameters[name], name).shape if name in parameters else ()
+        shape = as_floats(parameters.get(name, ()), name).shape
         return shape[-1] if len(shape) > 1 else None
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:

@@ -69,3 +69,11 @@ def test_a_left_to_right_chain_is_started_in_order(seed):
     model = hmmc.GaussianHMM(8, init_params="mc", random_state=seed)
     model.startprob_, model.transmat_ = np.eye(8)[0], normalised(9 * np.eye(8) + np.eye(8, k=1))
     assert_allclose(model.fit(sequences).means_[:, 0], means, atol=0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_regime_that_comes_once_in_a_long_series(seed):
+    means = np.arange(200_000) // 50 % 2 * 4.0
+    means[60_000 * seed :][:1000] = 8
+    X = np.random.default_rng(seed).normal(means)
+    assert_allclose(hmmc.GaussianHMM(3, random_state=seed).fit(X).means_[:, 0], [0, 4, 8], atol=0.15)

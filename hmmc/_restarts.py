@@ -174,6 +174,8 @@ class Search:
 
     def _count_spikes(self, run: Run) -> int:
         """Rare, passing states on single values, where the likelihood has no bound."""
+        if not self.learner.family.may_collapse:
+            return 0
         visits = run.moves.sum(axis=1)
         passing = (visits < 0.1 * visits.sum()) & (run.moves.diagonal() <= 0.5 * visits)
         return int((passing & self.learner.family._collapsed(run.parameters)).sum()) if passing.any() else 0

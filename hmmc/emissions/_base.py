@@ -57,6 +57,7 @@ class Emission(Saveable, BaseEstimator):
     letters: ClassVar[dict[str, str]]
     distributions: ClassVar[tuple[str, ...]] = ()  # parameters whose rows are probabilities
     surveyed: ClassVar[tuple[str, ...]] = ()  # what `_survey` may add to the parameters
+    may_collapse: ClassVar[bool] = True  # if not, `_collapsed` is never asked
     hope: ClassVar[float] = 30  # a start is dropped if so many gains like its last would leave it behind
 
     def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:

@@ -73,9 +73,8 @@ class Clusters:
         points = (self.whitened if rng.random() < 0.5 else self.points)[members]
         if n == 1 or len(points) <= n:
             return np.arange(len(points)) % n
-        centres = spread_centres(
-            points[self.filled[members, 0].argsort()], n, rng
-        )  # whatever the rows' order
+        # Sorted, so that the order of the sequences matters less.
+        centres = spread_centres(points.take(self.filled[members, 0].argsort(), axis=0), n, rng)
         for _ in range(rng.integers(1, 4)):  # k-means run to the end would make all starts alike
             labels = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
             belongs = (labels == np.arange(n)[:, None]).astype(float)

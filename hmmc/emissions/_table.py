@@ -23,6 +23,7 @@ class SymbolTable(CompiledEmission):
 
     letters: ClassVar = {"emissionprob_": "e"}
     distributions = ("emissionprob_",)
+    may_collapse = False
     emissionprob_prior: ArrayLike
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:

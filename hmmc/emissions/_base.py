@@ -18,9 +18,24 @@ Statistics = dict[str, Any]
 Starter = Callable[[np.random.Generator], Parameters]
 Reader = Callable[[Any], tuple[Source, int]]
 
+IMPLYING_DRAWS = 2**18
+
 
 def has_mass(mass: np.ndarray) -> np.ndarray:
     return mass > NO_MASS * mass.sum()
+
+
+def _as_row(x: Any, size: int | None) -> np.ndarray:
+    """One observation as floats."""
+    if x is None or x is np.ma.masked:
+        return np.full(size or 1, np.nan)
+    if type(x) is list and set(map(type, x)) <= {float, int}:
+        row = as_floats(x, "an observation")
+    else:
+        row = as_numbers(x if hasattr(x, "__len__") and getattr(x, "shape", None) != () else [x]).ravel()
+    if row.size != (size or row.size):
+        raise ValueError(f"an observation must have {size} features, not {row.size}")
+    return row
 
 
 class Emission(Saveable, BaseEstimator):
@@ -42,6 +57,8 @@ class Emission(Saveable, BaseEstimator):
     letters: ClassVar[dict[str, str]]
     distributions: ClassVar[tuple[str, ...]] = ()  # parameters whose rows are probabilities
     surveyed: ClassVar[tuple[str, ...]] = ()  # what `_survey` may add to the parameters
+    may_collapse: ClassVar[bool] = True  # if not, `_collapsed` is never asked
+    hope: ClassVar[float] = 30  # a start is dropped if so many gains like its last would leave it behind
 
     def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
         """The log-likelihood of each row in each state, of shape (n_steps, n_states)."""
@@ -116,8 +133,9 @@ class Emission(Saveable, BaseEstimator):
                 raise ValueError(f"{name} must have length {n_states}, but has shape {array.shape}")
         return arrays
 
-    def _priors(self, parameters: Parameters) -> Any:
-        """The priors, checked once for a fit. `_maximise` finds them in ``parameters["priors"]``."""
+    def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
+        """Numbers, or arrays with the states first. `_maximise` finds them in ``parameters["priors"]``."""
+        return ()
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         parameters = parameters | self._checked(parameters, n_states)
@@ -151,9 +169,10 @@ class Emission(Saveable, BaseEstimator):
         return new
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
-        """Statistics of the same mass that would leave the parameters as they are."""
+        """Statistics of the same mass that would leave the parameters as they are; here, by sampling."""
         n_states, mass = len(statistics["mass"]), statistics["mass"]
-        states = np.repeat(np.arange(n_states), draws := 4096)
+        draws = max(IMPLYING_DRAWS // n_states, 4096)
+        states = np.repeat(np.arange(n_states), draws)
         X = as_numbers(self.sample(parameters, states, np.random.default_rng(0)))
         parts = [
             self.statistics(parameters, X[states == state], np.tile(share / draws, (draws, 1)))
@@ -167,6 +186,24 @@ class Emission(Saveable, BaseEstimator):
 
     # Choosing among fits.
 
+    def _n_starts(self, n_states: int) -> int:
+        return max(min(4 * (n_states - 1), 12 if n_states < 7 else 24), 1)
+
+    def _restarted(
+        self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
+    ) -> Parameters:
+        """The family's parameters, with some `states` started afresh to share the rows X between them."""
+        new = {name: np.array(parameters[name], float) for name in self.letters}
+        if (~np.isnan(X)).any(axis=0).all():
+            surveyed = {name: value for name, value in parameters.items() if name not in new}
+            for name, value in self.starter(surveyed, X, len(states))(rng).items():
+                new[name][states] = value
+        return new
+
+    def _trades(self, parameters: Parameters, state: int, other: int) -> list[Parameters]:
+        """The family's parameters after each way in which two states could exchange parts."""
+        return []
+
     def _order_keys(self, parameters: Parameters) -> np.ndarray:
         """Columns by which to sort the states, the first foremost."""
         if type(self).mean is not Emission.mean:
@@ -179,7 +216,10 @@ class Emission(Saveable, BaseEstimator):
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         """A function from one observation to a source and the row of it that holds that observation."""
-        return lambda x: (self._source(parameters, as_numbers(np.ma.atleast_2d(x)), n_states), 0)
+        return lambda x: (
+            self._source(parameters, _as_row(x, self._n_columns(parameters))[None], n_states),
+            0,
+        )
 
 
 class CompiledEmission(Emission):
@@ -190,24 +230,22 @@ class CompiledEmission(Emission):
         return self._source(parameters, self._encode(parameters, X), n_states).log_likelihoods()
 
     def _n_columns(self, parameters: Parameters) -> int | None:
-        table = parameters.get(next(iter(self.letters)))
-        return None if table is None else as_floats(table, next(iter(self.letters))).shape[-1:][0]
+        name = next(iter(self.letters))
+        shape = as_floats(parameters.get(name, ()), name).shape
+        return shape[-1] if len(shape) > 1 else None
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         row = np.zeros((1, self._n_columns(parameters) or 1))
-        source, size = self._source(parameters, row, n_states), row.size
+        source, values = self._source(parameters, row, n_states), row[0]
+        size, shape = values.size, values.shape
 
         def read(x: Any) -> tuple[Source, int]:
-            if size == 1 and isinstance(x, float | int):
-                row[0, 0] = x
+            if size == 1 and isinstance(x, (float, int, np.integer)):
+                values[0] = x
                 return source, 0
-            if x is None or x is np.ma.masked:
-                x = np.full(size, np.nan)
-            elif type(x) is not np.ndarray or x.dtype != np.float64:
-                x = as_numbers(x if hasattr(x, "__len__") and getattr(x, "ndim", 1) else [x]).ravel()
-            if x.size != size:
-                raise ValueError(f"an observation must have {size} features, not {x.size}")
-            row[0] = x
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype.kind not in "biuf":
+                x = _as_row(x, size)
+            values[:] = x
             return source, 0
 
         return read

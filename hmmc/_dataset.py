@@ -34,6 +34,10 @@ class Dataset:
 
     def select(self, sequences: np.ndarray) -> "Dataset":
         lengths, firsts = self.lengths[sequences], (np.cumsum(self.lengths) - self.lengths)[sequences]
+        return self.stretches(firsts, lengths, sequences)
+
+    def stretches(self, firsts: np.ndarray, lengths: np.ndarray, sequences: np.ndarray) -> "Dataset":
+        """Runs of steps from these `sequences`, as sequences of their own."""
         rows = np.repeat(firsts, lengths) + _places(lengths)
         states = None if self.states is None else self.states[rows]
         weights = None if self.weights is None else self.weights[sequences]

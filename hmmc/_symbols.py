@@ -117,7 +117,9 @@ def look_up(index: dict[Any, int], symbols: np.ndarray) -> np.ndarray:
         for symbol in _distinct(symbols):
             table[ord(symbol)] = index.get(symbol, MISSING)
         return table[points]
+    # NumPy would read the character NUL as an empty string.
+    items = map(chr, _code_points(symbols).tolist()) if symbols.dtype == "<U1" else symbols.tolist()
     try:
-        return np.fromiter(map(index.get, symbols.tolist(), repeat(MISSING)), np.int64, len(symbols))
+        return np.fromiter(map(index.get, items, repeat(MISSING)), np.int64, len(symbols))
     except TypeError as error:
         raise ValueError(f"symbols must be hashable ({error})") from None

@@ -11,7 +11,7 @@ from hmmc._core.composite import Joint
 from hmmc._core.source import Source
 from hmmc._dataset import Dataset
 from hmmc._em import Learner, pose, step
-from hmmc._estimators import N_INIT, CategoricalHMM
+from hmmc._estimators import CategoricalHMM
 from hmmc._monitor import ConvergenceMonitor
 from hmmc._restarts import Search
 from hmmc._sequences import Columns
@@ -80,7 +80,7 @@ class CharacterModel(CategoricalHMM):
     'cabcab'
     """
 
-    n_init, tol, algorithm, end_state = N_INIT, None, "viterbi", False
+    n_init, tol, algorithm, end_state = None, None, "viterbi", False
     startprob_prior = transmat_prior = 1.0
     params = init_params = None
 
@@ -139,7 +139,7 @@ class CharacterModel(CategoricalHMM):
         rng = as_generator(self.random_state)
         windows = Windows(texts, window, rng)
         parameters, running = self._start(learner, given, windows), None
-        monitor, curve = ConvergenceMonitor(self._tolerance(0), n_iter, self.verbose), []
+        monitor, curve = ConvergenceMonitor(self._tolerance(), n_iter, self.verbose), []
         checkpoints = np.linspace(0, n_iter, CURVE_POINTS).round()
         with self._progress() as on_step:
             for update, done in enumerate(np.linspace(1, 0, n_iter, endpoint=False)[::-1]):
@@ -211,10 +211,8 @@ class CharacterModel(CategoricalHMM):
             sample = windows.sample(COUNTED_CHARACTERS)
             start = counted_start(sample.X.ravel(), len(given["symbols_"]), self.n_components, windows.rng)
             return learner.checked(given | start)
-        search = Search(learner, given, lambda: ConvergenceMonitor(0.1, 100), float)
-        return search.best_run(
-            windows.sample(SEARCHED_CHARACTERS), self.n_init, 100, windows.rng, True
-        ).parameters
+        search = Search(learner, given, 100, lambda: ConvergenceMonitor(0.1, 100), float)
+        return search.best_run(windows.sample(SEARCHED_CHARACTERS), self.n_init, windows.rng, True).parameters
 
     def _mean_score(self, learner: Learner, parameters: Parameters, texts: Dataset) -> float:
         source = learner.family._source(parameters, texts.X, self.n_components)

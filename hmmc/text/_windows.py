@@ -20,11 +20,14 @@ class Windows:
         )
         lengths = np.minimum(self.texts.lengths[chosen], self.size)
         firsts = self.ends[chosen] - lengths - self.rng.integers(self.texts.lengths[chosen] - lengths + 1)
-        return self.texts.select(firsts, lengths, chosen)
+        return self.texts.stretches(firsts, lengths, chosen)
 
     def sample(self, n_characters: int) -> Dataset:
         """About so many characters from all over the texts, none of them twice."""
-        return self.texts.subsample(n_characters, True, self.rng)
+        if self.texts.n_steps <= 1.5 * n_characters:
+            return self.texts
+        pieces = self.texts.in_windows()
+        return pieces.select(pieces.pick(n_characters, self.rng.permutation(len(pieces.lengths))))
 
 
 def hold_out(texts: Dataset, size: int, fraction: float) -> tuple[Dataset, Dataset | None]:

@@ -149,3 +149,9 @@ def test_the_data_are_left_alone(kind):
     X[3] = np.nan
     stepped(random_model(kind).set_params(init_params=None, n_init=2), given := X.copy())
     assert_array_equal(given, X)
+
+
+@pytest.mark.parametrize("repeats", [1, 9])
+def test_nul_is_a_character_like_any_other(repeats):
+    model = hmmc.CategoricalHMM(1).fit("a\0b" * 9)
+    assert model.score("\0" * repeats) == pytest.approx(repeats * np.log(1 / 3))

@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmc._threads import check_n_jobs
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
@@ -32,6 +33,8 @@ class ImpossibleSequence(ValueError):
     __module__ = "hmmc"
 
 
+@cython.final
+@cython.no_gc
 cdef class Problem:
     """A chain, the evidence about its states, and the sequences into which that is divided."""
 
@@ -54,7 +57,7 @@ cdef class Problem:
     cdef cnp.ndarray run(self, Sweep sweep, cnp.ndarray sequences, cnp.ndarray out=None):
         if out is not None:
             sweep.out = doubles(out)
-        sweep.memory += [out, self]  # a thread may outlive an interrupted call
+        sweep.memory.append((out, self.weights))  # a thread may outlive an interrupted call
         return solve(sweep, self.bounds, sequences, doubles(self.log_probs), self.n_jobs)
 
     cdef double total(self, const double* weights=NULL) noexcept:

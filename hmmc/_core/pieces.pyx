@@ -10,6 +10,7 @@ them. A chain that does not forget, or whose seams do not settle, runs in order.
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fmod
 
@@ -84,6 +85,8 @@ cdef Py_ssize_t probe(Sweep sweep, Py_ssize_t first, Py_ssize_t length) except -
     return done
 
 
+@cython.final
+@cython.no_gc
 cdef class Plan:
     """The pieces of some sequences, in order."""
 

@@ -1,3 +1,5 @@
+cimport cython
+
 from hmmc._core.sweep cimport Piece, Purpose, Sweep, Tile
 
 cdef extern from *:
@@ -10,6 +12,7 @@ cdef enum:
     MAX_TASKS = 64
 
 
+@cython.final
 cdef class Tasks:
     cdef Sweep sweep
     cdef Piece* pieces
@@ -19,10 +22,9 @@ cdef class Tasks:
     cdef Py_ssize_t edges[MAX_TASKS + 1]
     cdef double* statistics
     cdef long long ticket
-    cdef list memory
 
     cdef int deal(self, Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose) except -1
     cdef double run(self, n_jobs) except -1
     cdef int do_task(self, Tile* tile, Py_ssize_t task) except -1 nogil
     cdef void add_statistics(self) noexcept
-    cpdef work(self)
+    cdef int take_tasks(self) except -1

@@ -6,6 +6,7 @@ the result has the same bits whichever thread took which task, and however many 
 
 from hmmc._threads import share, thread_count
 
+cimport cython
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
@@ -61,10 +62,12 @@ cdef void seat(Tile* tile, Piece** pieces, Py_ssize_t n) noexcept nogil:
         tile.pieces[row] = pieces[i]
 
 
+@cython.final
+@cython.no_gc
 cdef class Tasks:
     cdef int deal(self, Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose) except -1:
         cdef Py_ssize_t i, task = 1, steps = 0, dealt = 0
-        self.sweep, self.pieces, self.purpose, self.memory = sweep, pieces, purpose, []
+        self.sweep, self.pieces, self.purpose = sweep, pieces, purpose
         self.n_statistics = sweep.n_statistics if purpose == RESULTS else 0
         for i in range(n_pieces):
             steps += pieces[i].steps + 1
@@ -87,7 +90,7 @@ cdef class Tasks:
         for i in range(self.n_tasks):
             self.rows = max(self.rows, min(sweep.most_rows, self.edges[i + 1] - self.edges[i]))
 
-        self.order = <Piece**>reserve_bytes(self.memory, n_pieces * sizeof(Piece*))
+        self.order = <Piece**>reserve_bytes(sweep.memory, n_pieces * sizeof(Piece*))
         if self.n_statistics:
             self.statistics = reserve(sweep.memory, self.n_tasks * self.n_statistics)
         return 0
@@ -109,14 +112,17 @@ cdef class Tasks:
         if busy > 1:
             share(self.work, min(busy, thread_count(n_jobs)), self.stop)
         elif busy:
-            self.work()
+            self.take_tasks()
         self.sweep.source.check()
         return steps
 
     def stop(self):
         self.sweep.stopped = True
 
-    cpdef work(self):
+    def work(self):
+        self.take_tasks()
+
+    cdef int take_tasks(self) except -1:
         cdef Tile tile
         cdef Py_ssize_t task
         cdef list memory = []
@@ -132,6 +138,7 @@ cdef class Tasks:
                     self.do_task(&tile, task)
         finally:
             restore_float_mode(mode)
+        return 0
 
     cdef int do_task(self, Tile* tile, Py_ssize_t task) except -1 nogil:
         cdef Py_ssize_t first = self.edges[task], n = self.edges[task + 1] - first, tiles, rows

@@ -31,6 +31,7 @@ cdef class Gaussians(Source):
 
     The columns of `totals` are the posterior mass; the first moments; the second moments, as a diagonal
     or a lower triangle; and for variances, the mass of the rows in which each column alone was missing.
+    Moments are about the means, or about `origins` if those are given.
     """
 
     cdef cnp.ndarray array
@@ -39,10 +40,11 @@ cdef class Gaussians(Source):
     cdef bint full, has_gaps
     # Each has a block of vectors for every LANES states.
     cdef vec* means
+    cdef vec* origins
     cdef vec* covariances
     cdef vec* factors
 
-    def __cinit__(self, means, covars, X):
+    def __cinit__(self, means, covars, X, origins=None):
         cdef cnp.ndarray centres = as_floats(means, "means_"), spreads = as_floats(covars, "covars_")
         shape = (<object>centres).shape
         self.full = cnp.PyArray_NDIM(spreads) == 3
@@ -62,6 +64,19 @@ cdef class Gaussians(Source):
         self.cost = self.width * (1 + (self.dims + self.n_entries) / 25.0)
         self.pack(doubles(centres), doubles(spreads))
         self.factor_all()
+        self.origins = self.means
+        if origins is not None:
+            self.origins = <vec*>reserve(self.memory, self.dims * self.width)
+            centres = as_floats(np.broadcast_to(origins, shape), "origins")
+            self.pack_rows(self.origins, doubles(centres))
+
+    cdef void pack_rows(self, vec* out, const double* rows) noexcept:
+        cdef Py_ssize_t dims = self.dims, state, d
+        cdef const double* row
+        for state in range(self.width):  # padding repeats the last state
+            row = rows + min(state, self.n_states - 1) * dims
+            for d in range(dims):
+                (<double*>(out + state // LANES * dims + d))[state % LANES] = row[d]
 
     cdef int pack(self, const double* means, const double* covars) except -1:
         cdef Py_ssize_t dims = self.dims, width = self.width, state, d, e
@@ -71,13 +86,11 @@ cdef class Gaussians(Source):
         self.means = <vec*>packed
         self.covariances = <vec*>(packed + dims * width)
         self.factors = <vec*>(packed + (dims + self.n_entries) * width)
-        for state in range(width):  # padding repeats the last state
+        self.pack_rows(self.means, means)
+        for state in range(width):
             entry = <double*>(self.covariances + state // LANES * self.n_entries) + state % LANES
             matrix = covars + min(state, self.n_states - 1) * dims * (dims if self.full else 1)
             for d in range(dims):
-                packed[(state // LANES * dims + d) * LANES + state % LANES] = means[
-                    min(state, self.n_states - 1) * dims + d
-                ]
                 for e in range(d if self.full else 0):
                     if fabs(matrix[d * dims + e] - matrix[e * dims + d]) > 1e-5 * (
                         sqrt(fabs(matrix[d * dims + d])) * sqrt(fabs(matrix[e * dims + e]))
@@ -93,6 +106,7 @@ cdef class Gaussians(Source):
         cdef Py_ssize_t block, d, i
         cdef vec* factors
         cdef vec* pivot
+        cdef vec* variance
         cdef vec constant
         for block in range(self.width // LANES):
             factors, constant = self.factors + block * (self.n_entries + 1) + 1, self.padding(block)
@@ -102,8 +116,9 @@ cdef class Gaussians(Source):
                 factor(factors, self.dims, self.dims)
             for d in range(self.dims):
                 pivot = factors + (triangle(d) + d if self.full else d)
-                for i in range(LANES):
-                    if not (<double*>pivot)[i] >= LEAST_VARIANCE:
+                variance = self.covariances + block * self.n_entries + (pivot - factors)
+                for i in range(LANES):  # a pivot within rounding of zero is a singular matrix
+                    if not (<double*>pivot)[i] >= max(LEAST_VARIANCE, 1e-15 * (<double*>variance)[i]):
                         raise ValueError(
                             f"covars_ of state {block * LANES + i} must be "
                             + ("positive definite; add a little to its diagonal" if self.full else "positive")
@@ -208,7 +223,7 @@ cdef class Gaussians(Source):
             complete = self.count_complete(x, n)
             n_observed = 0 if complete else self.order_columns(x, order)
             for block in range(width // LANES):
-                means, j = self.means + block * dims, block * LANES
+                means, j = self.origins + block * dims, block * LANES
                 if complete and dims == 1:
                     add_moments(statistics + j, posteriors + j, x, complete, 1, False, width, means, z)
                 elif complete and self.full:
@@ -234,9 +249,10 @@ cdef class Gaussians(Source):
         add_to(totals, mass)
         for d in range(dims):
             if d < n_observed:
-                gaps[d] = splat(x[order[d]]) - self.means[block * dims + order[d]]
+                gaps[d] = splat(x[order[d]]) - self.origins[block * dims + order[d]]
             elif self.full:
-                gaps[d] = splat(0) - gaps[d]
+                e = block * dims + order[d]
+                gaps[d] = self.means[e] - self.origins[e] - gaps[d]
             else:
                 add_to(second + (dims + order[d]) * width, mass)
                 continue

@@ -21,6 +21,20 @@ cdef double LOG_TRUSTED = log(TRUSTED)
 cdef double NEGLIGIBLE = -50  # a term this far below the greatest cannot change a sum
 
 
+cdef inline double sum_edges(Edges edges, const double* belief, double* peak) noexcept nogil:
+    """The mass that comes along these edges, in units of the greatest, whose log goes to `peak`."""
+    cdef Py_ssize_t e
+    cdef double mass = 0, term
+    peak[0] = -INFINITY
+    for e in range(edges.size):
+        peak[0] = max(peak[0], belief[edges.origins[e]] + edges.logs[e])
+    for e in range(edges.size):
+        term = belief[edges.origins[e]] + edges.logs[e] - peak[0]
+        if term > NEGLIGIBLE:
+            mass += exp(term) if term < 0 else 1
+    return mass
+
+
 cdef class InLogs(Sweep):
     """What this pass shares with Viterbi: beliefs are logs, shifted to peak at 0."""
 
@@ -70,9 +84,10 @@ cdef class InLogs(Sweep):
 
     cdef bint beliefs_agree(self, const double* a, const double* b, double tolerance) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double peak = largest(a, self.width), offset = peak - largest(b, self.width)
+        cdef double offset = largest(a, self.width) - largest(b, self.width), greater
         for j in range(self.n_states):
-            if a[j] != b[j] and not fabs(a[j] - b[j] - offset) <= tolerance + 1e-15 * fabs(max(a[j], b[j])):
+            greater = max(a[j], b[j])
+            if greater > -INFINITY and not fabs(a[j] - b[j] - offset) <= tolerance + 1e-15 * fabs(greater):
                 return False
         return True
 
@@ -91,19 +106,12 @@ cdef class LogPass(InLogs):
 
     cdef void predict(self, Py_ssize_t time, const double* belief, double* prediction) noexcept nogil:
         """Take logs of the product in `prediction`, and redo the entries too small to trust."""
-        cdef Py_ssize_t j, e
-        cdef Edges edges
-        cdef double peak, mass, term
+        cdef Py_ssize_t j
+        cdef double peak = 0, mass
         take_logs(prediction, prediction, self.width)
         for j in range(self.n_states):
             if prediction[j] < LOG_TRUSTED:
-                edges, peak, mass = self.chain.edges(time, j), -INFINITY, 0
-                for e in range(edges.size):
-                    peak = max(peak, belief[edges.origins[e]] + edges.logs[e])
-                for e in range(edges.size):
-                    term = belief[edges.origins[e]] + edges.logs[e] - peak
-                    if term > NEGLIGIBLE:
-                        mass += exp(term) if term < 0 else 1
+                mass = sum_edges(self.chain.edges(time, j), belief, &peak)
                 prediction[j] = peak + log(mass) if mass > 1 else peak
 
     cdef void forward(self, Tile* tile) noexcept nogil:
@@ -191,15 +199,16 @@ cdef class LogPass(InLogs):
         cdef const double* later = tile.spare[1] + at
         cdef double* gamma = tile.spare[1] + at - width
         cdef double* belief = tile.beliefs + at - width
-        cdef double share
+        cdef double share, mass, peak = 0
         cdef Edges edges
         for j in range(self.n_states):
             if prediction[j] < LOG_TRUSTED and later[j] > 0:
                 edges = self.chain.edges(time, j)
+                mass = sum_edges(edges, belief, &peak)  # a very low prediction has rounded its log away
                 for e in range(edges.size):
-                    share = belief[edges.origins[e]] + edges.logs[e] - prediction[j]
+                    share = belief[edges.origins[e]] + edges.logs[e] - peak
                     if share > -708:
-                        share = later[j] * exp(share)
+                        share = later[j] * exp(share) / mass
                         gamma[edges.origins[e]] += share
                         if self.n_statistics and tile.purpose == RESULTS:
                             self.chain.count_edge(time, j, e, share, tile.statistics + width)

@@ -41,7 +41,8 @@ ctypedef struct Tile:
     double* ring  # beliefs and evidence of the latest chunks
     double* checkpoints  # the beliefs with which each lap of the ring began
     Py_ssize_t ring_size
-    double unpolled  # nanoseconds of work since signals were last checked
+    double unpolled  # nanoseconds of work since the clock was last read
+    double polled_at  # the clock, when signals were last checked
     # The chunk in hand. Slot s of row r belongs to observation times[r] + s.
     Py_ssize_t chunk, rows
     Py_ssize_t steps[MAX_ROWS]

@@ -7,7 +7,8 @@ Subclasses give the arithmetic of one chunk.
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
+from libc.time cimport CLOCKS_PER_SEC, clock
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, Chain
@@ -19,7 +20,9 @@ cnp.import_array()
 
 cdef Py_ssize_t RING_DOUBLES = 1 << 22  # 32 MB a thread
 cdef Py_ssize_t PREFETCH_BYTES = 2048
-cdef double POLL_NANOSECONDS = 2e7
+# The clock is read by estimated work, and signals are checked by the clock, since estimates can be far out.
+cdef double CLOCK_NANOSECONDS = 2e5
+cdef double POLL_SECONDS = 0.02
 
 
 cdef inline Py_ssize_t count_chunks(Py_ssize_t steps) noexcept nogil:
@@ -56,7 +59,7 @@ cdef class Sweep:
         tile.messages = tile.spare[2] + size
         tile.checkpoints = tile.messages + rows * self.width
         tile.scratch = tile.checkpoints + laps * rows * self.width
-        tile.unpolled = 0
+        tile.unpolled, tile.polled_at = 0, -1
         return 0
 
     cdef int walk(self, Tile* tile) except -1 nogil:
@@ -112,6 +115,7 @@ cdef class Sweep:
     cdef int focus(self, Tile* tile, Py_ssize_t chunk) except -1 nogil:
         """Take a chunk in hand."""
         cdef Py_ssize_t row = 0, done = chunk * CHUNK, size = tile.n_pieces * self.stride
+        cdef double now
         while row < tile.n_pieces and (tile.pieces[row].steps > done or chunk == 0):
             tile.steps[row] = min(<Py_ssize_t>CHUNK, tile.pieces[row].steps - done)
             tile.times[row] = tile.pieces[row].first + done
@@ -120,10 +124,13 @@ cdef class Sweep:
         tile.beliefs = tile.ring + 2 * size * (chunk % tile.ring_size if tile.purpose != LEAD_IN else 0)
         tile.evidence = tile.beliefs + size
         tile.unpolled += row * CHUNK * self.cost
-        if tile.unpolled > POLL_NANOSECONDS:
-            tile.unpolled = 0
-            with gil:
-                PyErr_CheckSignals()
+        if tile.unpolled > CLOCK_NANOSECONDS:
+            tile.unpolled, now = 0, <double>clock() / CLOCKS_PER_SEC
+            if fabs(now - tile.polled_at) > POLL_SECONDS:
+                if tile.polled_at >= 0:
+                    with gil:
+                        PyErr_CheckSignals()
+                tile.polled_at = now
         return 0
 
     cdef void advance(self, Tile* tile, double* latest) noexcept nogil:

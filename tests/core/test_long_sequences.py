@@ -100,3 +100,20 @@ def test_memory_does_not_grow_with_the_states():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < bytes_a_step * len(X)
+
+
+def test_scores_that_share_one_entry_across_a_seam_do_not_thereby_agree():
+    logs = np.zeros((2049, 2))
+    logs[:200], logs[200], logs[512], logs[513] = [0, -5], [0, 2.6], [0, 3], [2, 0]
+    assert_agrees(oracle.in_logs, np.full(2, 0.5), np.array([[0.99, 0.01], [0.01, 0.99]]), logs)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_viterbi_where_weak_evidence_lets_a_state_stay_for_long(seed):
+    transmat, logs = np.array([[0.99, 0.01], [0.01, 0.99]]), np.zeros((3000, 2))
+    for rng in np.random.default_rng(seed).spawn(8):
+        logs[:, 1] = 0.3 * rng.normal(size=3000)
+        best = np.log([0.5, 0.5]) + logs[0]
+        for row in logs[1:]:
+            best = (best[:, None] + np.log(transmat)).max(axis=0) + row
+        assert_allclose(inference.viterbi([0.5, 0.5], transmat, logs).log_prob, best.max(), atol=1e-9)

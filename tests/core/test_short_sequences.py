@@ -84,3 +84,11 @@ def test_logs_and_exponentials_are_right_to_the_last_places():
     for p in np.geomspace(5e-324, 1, 500):
         log_prob = inference.viterbi([p, 1 - p], np.eye(2), [[0, -np.inf]]).log_prob
         assert log_prob == pytest.approx(np.log(p), rel=5e-16, abs=0)
+
+
+@pytest.mark.parametrize("depth", [1e3, 1e12, 1e30])
+def test_posteriors_stay_distributions_when_deeply_buried_states_revive(depth):
+    logs = [[0, -depth, -depth], [0, 0, 0], [0, 0, 0], [-np.inf, 0, 0]]
+    smoothed = inference.smooth([0.4, 0.3, 0.3], [[1, 0, 0], [0, 0.5, 0.5], [0, 0.5, 0.5]], logs)
+    assert_allclose(smoothed.posteriors, np.tile([0, 0.5, 0.5], (4, 1)), atol=1e-14)
+    assert_allclose(smoothed.transitions.sum(), 3)

@@ -13,6 +13,7 @@ from libc.math cimport INFINITY, exp
 from hmmc._core.arrays cimport doubles, indices
 from hmmc._core.chain cimport TRUSTED, Chain, Edges
 from hmmc._core.checks cimport as_floats
+from hmmc._core.edges cimport pick
 
 cnp.import_array()
 
@@ -35,15 +36,6 @@ cdef double weigh_edges(double* out, Edges edges, const double* alpha, const dou
         out[e] = exp(logs[edges.origins[e]] + edges.logs[e] - peak)
         mass += out[e]
     return mass
-
-
-cdef Py_ssize_t pick(const double* weights, Py_ssize_t size, double target) noexcept nogil:
-    """Where the running sum passes `target`; never an entry of weight zero."""
-    cdef Py_ssize_t i, chosen = 0
-    for i in range(size):
-        chosen = i if target >= 0 and weights[i] > 0 else chosen
-        target -= weights[i]
-    return chosen
 
 
 cdef cnp.ndarray as_beliefs(log_beliefs, Chain chain):

@@ -1,0 +1,6 @@
+import numpy as np
+
+def balance(transmat: np.ndarray) -> np.ndarray: ...
+def improve(
+    transmat: np.ndarray, startprob: np.ndarray, counts: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hmmc._core.passes import ImpossibleSequence as ImpossibleSequence
     from hmmc._estimators import GMMHMM as GMMHMM
     from hmmc._estimators import HMM as HMM
+    from hmmc._estimators import AutoregressiveHMM as AutoregressiveHMM
     from hmmc._estimators import CategoricalHMM as CategoricalHMM
     from hmmc._estimators import GaussianHMM as GaussianHMM
     from hmmc._estimators import MultinomialHMM as MultinomialHMM
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that hmmc.inference and hmmc.grid do not wait for scikit-learn.
 _HOMES = {
+    "AutoregressiveHMM": "_estimators",
     "CategoricalHMM": "_estimators",
     "ConvergenceMonitor": "_monitor",
     "Forecast": "_forecast",

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hmmc._core.categorical import Table
 from hmmc._core.checks import as_bounds
 from hmmc._core.composite import Joint
+from hmmc._core.lookup import KnownStates
 from hmmc._core.passes import Problem
 from hmmc._core.source import Source
 from hmmc._dataset import Dataset
 from hmmc._monitor import ConvergenceMonitor
-from hmmc._transitions import Transitions, chain_of, ending_evidence
+from hmmc._transitions import Transitions, chain_of, ending_evidence, revived_rows
 from hmmc.emissions._base import Emission, Parameters, Statistics
 
 UNSEEN = 1e-9  # the chance left for events that counting has not met
@@ -26,16 +27,17 @@ def pose(
     n_jobs: int | None,
     states: np.ndarray | None = None,
     ended: bool = True,
+    covariates: np.ndarray | None = None,
 ) -> Problem:
     """The inference problem of a model's chain and its emissions' source.
 
     Known `states` and, if they have `ended`, the ends of the sequences are just more evidence.
     """
     n_states = source.n_states
-    chain = chain_of(parameters, n_states)
+    chain = chain_of(parameters, n_states, covariates)
     ended = ended and "endprob_" in parameters
     if states is not None or ended:
-        parts = [source] if states is None else [source, Table(np.eye(n_states), states, n_states, None)]
+        parts = [source] if states is None else [source, KnownStates(states, n_states)]
         if ended:
             parts.append(ending_evidence(parameters, n_states, as_bounds(lengths, source.n_steps)))
         source = Joint(parts)
@@ -67,11 +69,18 @@ class Learner:
         return parameters
 
     def expect(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
+        """The E-step, made wherever the data lie, and added in the order of their partitions."""
+        (total, statistics), *others = data.each(partial(self._expect_here, parameters))
+        for log_likelihood, part in others:
+            total, statistics = total + log_likelihood, combine(statistics, 1, part, 1)
+        return total, statistics
+
+    def _expect_here(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
         source = self.family._source(parameters, data.X, self.transitions.n_states)
-        problem = pose(parameters, source, data.lengths, self.n_jobs, data.states)
+        problem = pose(parameters, source, data.lengths, self.n_jobs, data.states, True, data.covariates)
         unit = 1 if data.weights is None else data.weights.max()
         total, starts, moves = problem.expect(None if data.weights is None else data.weights / unit)
-        chain = {"starts": starts, "moves": moves}
+        chain = self.transitions.gathered(problem.chain, {"starts": starts, "moves": moves})
         if "endprob_" in parameters:
             chain["ends"] = problem.source.parts[-1].totals[:, 1]
         statistics = {"chain": chain, "emission": self.family._gathered(parameters, data.X, source)}
@@ -85,18 +94,9 @@ class Learner:
         )
 
     def revived(self, parameters: Parameters, start: Parameters, least: float) -> Parameters:
-        """Give a chance to whatever was possible at the `start` and has merely not been seen since.
-
-        Each such entry of a distribution gets at least `least` times an even share.
-        """
-        new = {}
-        for name in self.free.intersection(self.transitions.distributions + self.family.distributions):
-            rows = np.maximum(parameters[name], (start[name] > 0) * (least / start[name].shape[-1]))
-            new[name] = rows / rows.sum(axis=-1, keepdims=True)
-        if "endprob_" in self.free:
-            ends = start["endprob_"]
-            new["endprob_"] = parameters["endprob_"].clip((ends > 0) * least, 1 - (ends < 1) * least)
-        return parameters | new
+        """Give a chance to whatever was possible at the `start` and has merely not been seen since."""
+        emissions = revived_rows(parameters, start, least, self.free.intersection(self.family.distributions))
+        return parameters | emissions | self.transitions.revived(parameters, start, least, self.free)
 
 
 @dataclass
@@ -137,4 +137,8 @@ def step(
         }
     running = combine(running, 1 - rate, batch, rate)
     new = learner.revived(learner.maximise(parameters, running), parameters, UNSEEN)
-    return log_likelihood, new, running | {"emission": family._carried(running["emission"], parameters, new)}
+    carried = {
+        "chain": learner.transitions.carried(running["chain"], parameters, new),
+        "emission": family._carried(running["emission"], parameters, new),
+    }
+    return log_likelihood, new, carried

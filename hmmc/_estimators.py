@@ -1,6 +1,7 @@
 """The estimators. Each pairs the shared machinery with one emission family, under hmmlearn's names."""
 
 import inspect
+from collections.abc import Mapping
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any, ClassVar
@@ -55,8 +56,9 @@ class HMM(BaseHMM):
     ----------
     n_components : int, default=1
         The number of states.
-    emission : hmmc.emissions.Emission, optional
+    emission : hmmc.emissions.Emission or dict, optional
         By default, ``Gaussian()``. Its parameters, such as ``means_``, become attributes of the model.
+        A dict gives each column a family of its own; see :class:`~hmmc.emissions.Mixed`.
     startprob_prior, transmat_prior : float or array-like, default=1.0
         Dirichlet priors on the start and on each row of transitions; 2 adds one to every count.
     algorithm : {"viterbi", "map"}, default="viterbi"
@@ -80,6 +82,11 @@ class HMM(BaseHMM):
         The step size of ``partial_fit``.
     end_state : bool, default=False
         Whether to model where sequences end, with ``endprob_``.
+    stationary : bool, default=False
+        Whether every sequence starts from the stationary distribution of ``transmat_``. ``startprob_``
+        is then a result, and is not read.
+    left_to_right : bool or int, default=False
+        Start a fit in state 0, with moves that stay or go on by at most this many states.
     n_jobs : int, optional
         The most threads to use; by default, every core. Results do not depend on it.
 
@@ -87,7 +94,12 @@ class HMM(BaseHMM):
     ----------
     startprob_ : ndarray of shape (n_components,)
     transmat_ : ndarray of shape (n_components, n_components)
-        Row i is the distribution of the next state, given state i and that there is a next.
+        Row i is the distribution of the next state, given state i and that there is a next. If you set
+        it to a SciPy sparse matrix, costs follow its entries, and a fit keeps to them.
+    transcoef_ : ndarray of shape (n_components, n_components, n_covariates)
+        After a fit with covariates, what each adds to the logit of each move, against that of staying.
+    covariate_means_ : ndarray of shape (n_covariates,)
+        The covariates at which the transitions are ``transmat_``; zeros if it is not set.
     endprob_ : ndarray of shape (n_components,)
         The chance that a sequence ends after each state, if ``end_state`` or if you set it.
     converged_ : bool
@@ -104,7 +116,7 @@ class HMM(BaseHMM):
     def __init__(
         self,
         n_components: int = 1,
-        emission: emissions.Emission | None = None,
+        emission: emissions.Emission | Mapping[Any, emissions.Emission] | None = None,
         *,
         startprob_prior: ArrayLike = 1.0,
         transmat_prior: ArrayLike = 1.0,
@@ -118,13 +130,17 @@ class HMM(BaseHMM):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
-    emission: emissions.Emission | None
+    emission: emissions.Emission | Mapping[Any, emissions.Emission] | None
 
     def _family(self) -> emissions.Emission:
+        if isinstance(self.emission, Mapping):
+            return emissions.Mixed(self.emission)
         if self.emission is not None and not isinstance(self.emission, emissions.Emission):
             raise ValueError(
                 f"emission must be a family such as hmmc.emissions.Poisson(), not {self.emission!r}"
@@ -172,6 +188,8 @@ class CategoricalHMM(NamedHMM, family=emissions.Categorical):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -225,6 +243,8 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -293,6 +313,8 @@ class GMMHMM(NamedHMM, family=emissions.GaussianMixture):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -332,6 +354,8 @@ class PoissonHMM(NamedHMM, family=emissions.Poisson):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -369,8 +393,54 @@ class MultinomialHMM(NamedHMM, family=emissions.Multinomial):
         n_init: int | None = None,
         learning_rate: float = 0.1,
         end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
     emissionprob_: Any
+
+
+class AutoregressiveHMM(NamedHMM, family=emissions.Autoregressive):
+    """A switching autoregression: AR(p) for one column, and VAR(p) for several.
+
+    It takes the parameters of :class:`HMM` and of :class:`~hmmc.emissions.Autoregressive`; "m", "a" and
+    "c" are the letters of ``intercepts_``, ``coefs_`` and ``covars_``.
+
+    Attributes
+    ----------
+    intercepts_ : ndarray of shape (n_components, n_features)
+    coefs_ : ndarray of shape (n_components, order, n_features, n_features)
+        ``coefs_[k, i]`` multiplies the row i + 1 steps back.
+    covars_ : ndarray of shape (n_components, n_features, n_features)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        order: int = 1,
+        *,
+        covariance_type: str = "full",
+        min_covar: float = 1e-3,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
+        algorithm: str = "viterbi",
+        random_state: Seed = None,
+        n_iter: int = N_ITER,
+        tol: float | None = None,
+        verbose: bool = False,
+        params: str = "stmac",
+        init_params: str = "stmac",
+        n_init: int | None = None,
+        learning_rate: float = 0.1,
+        end_state: bool = False,
+        stationary: bool = False,
+        left_to_right: bool | int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    intercepts_: Any
+    coefs_: Any
+    covars_: Any

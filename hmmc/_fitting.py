@@ -12,18 +12,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from hmmc import _covariates, _partitions
 from hmmc._arguments import check_integer
+from hmmc._covariate_transitions import survey
 from hmmc._dataset import Dataset, make_dataset, means_lengths
 from hmmc._em import Learner, step
 from hmmc._model import Model
 from hmmc._monitor import ConvergenceMonitor
-from hmmc._restarts import Search
+from hmmc._restarts import Search, trial_size
+from hmmc._sequences import Columns, is_lazy
+from hmmc._sparse import same_entries
 from hmmc._threads import check_n_jobs
-from hmmc.emissions._base import Parameters
+from hmmc.emissions._base import Emission, Parameters
+from hmmc.emissions._clusters import MOST_ROWS
 
 _log = logging.getLogger("hmmc")
 FIRST_BATCH_ITERATIONS = 6  # more would fit the batch too closely
 _OF_THE_DATA = ("n_features_in_", "feature_names_in_")
+_OF_THE_CHAIN = ("endprob_", "transcoef_", *_covariates.SURVEYED)
 
 
 class Fitting(Model):
@@ -54,6 +60,7 @@ class Fitting(Model):
         *,
         lengths: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> Self:
         """Estimate the parameters by EM, from several starts unless you have given one.
 
@@ -61,13 +68,17 @@ class Fitting(Model):
         ----------
         X : array-like or list
             One sequence, sequences end to end with ``lengths``, or a list of sequences. NaN, None or a
-            mask marks what is missing.
+            mask marks what is missing. A Dask bag of sequences, or a list of delayed lists of them, is
+            fitted where it lies.
         y : array-like of int, optional
             The state at each step, with None or -1 where it is unknown. Positive integers that sum to
             the number of rows are taken for ``lengths``, which is hmmlearn's second argument.
         lengths : array-like of int, optional
         sample_weight : array-like of shape (n_sequences,), optional
             A weight of 2 counts a sequence twice.
+        covariates : array-like or list, optional
+            A row for each step, in any of the forms of X. Row t drives the move from step t to step
+            t + 1, by a multinomial logit. The model then needs covariates for every question.
 
         Returns
         -------
@@ -75,7 +86,7 @@ class Fitting(Model):
             If there is an error, the model is left as it was.
         """
         n_iter = check_integer(self.n_iter, "n_iter", 0)
-        learner, given, data = self._prepare(self._kept(), X, y, lengths, sample_weight)
+        learner, given, data = self._prepare(self._kept(), X, y, lengths, sample_weight, covariates)
         monitor = self._search(learner, given, data, n_iter)
         if n_iter and not self.converged_:
             warnings.warn(
@@ -93,6 +104,7 @@ class Fitting(Model):
         *,
         lengths: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> Self:
         """Learn from one batch, by a step of stepwise EM of size ``learning_rate``.
 
@@ -103,7 +115,7 @@ class Fitting(Model):
         if not isinstance(rate, Real) or not 0 < rate <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1, not {rate!r}")
         current = {name: value for name, value in self.__dict__.items() if name.endswith("_")}
-        learner, given, data = self._prepare(current, X, y, lengths, sample_weight)
+        learner, given, data = self._prepare(current, X, y, lengths, sample_weight, covariates)
         if self._unset():
             if data.n_steps < self.n_components:
                 raise ValueError(
@@ -132,7 +144,7 @@ class Fitting(Model):
             return None
         before, statistics = running["parameters"], running["statistics"]
         current = self._parameters()
-        if not all(np.array_equal(current.get(name, ()), value) for name, value in before.items()):
+        if not all(same_entries(current.get(name, ()), value) for name, value in before.items()):
             return None
         return statistics | {"emission": learner.family._carried(statistics["emission"], before, parameters)}
 
@@ -140,7 +152,9 @@ class Fitting(Model):
         """The attributes that a fit starts from."""
         own, family = self.__dict__, self._family()
         fitted_before = "converged_" in own
-        letters = self._transitions(own).letters | family.letters
+        anew = "transcoef_" in own and self._named_by("init_params", {"transcoef_": "t"})
+        chain = {name: own[name] for name in own if name != "transcoef_"} if anew else own
+        letters = self._transitions(chain).letters | family.letters
         started = self._named_by("init_params", letters)
         if not fitted_before and (lost := sorted(started.intersection(own))):
             _log.warning(
@@ -149,26 +163,57 @@ class Fitting(Model):
         kept = {name: own[name] for name in letters if name in own and name not in started}
         if any(name in kept for name in family.letters):
             kept |= {name: own[name] for name in _OF_THE_DATA if name in own}
-        if "symbols_" in own and ("emissionprob_" in kept or not fitted_before):
-            kept["symbols_"] = own["symbols_"]
+        for name in family.surveyed:
+            named = name.endswith("symbols_") and name in own
+            if named and (name.removesuffix("symbols_") + "emissionprob_" in kept or not fitted_before):
+                kept[name] = own[name]
+        if "transcoef_" in kept:
+            kept |= {name: own[name] for name in _covariates.SURVEYED if name in own}
         return kept
 
     def _prepare(
-        self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any
+        self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any, covariates: Any = None
     ) -> tuple[Learner, Parameters, Dataset]:
         check_n_jobs(self.n_jobs)
-        family, transitions = self._family(), self._transitions(given)
+        family = self._family()
+        if type(X) is not np.ndarray and is_lazy(X):
+            _partitions.refuse(y=y, lengths=lengths, sample_weight=weights, covariates=covariates)
+            return self._prepare_partitions(family, given, X)
         X, own_lengths, names = self._read(family, given, X, lengths)
         if y is not None and lengths is None and means_lengths(y, len(X)):
             if own_lengths is not None and not np.array_equal(y, own_lengths):
                 raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
             y, own_lengths = None, y
-        data = make_dataset(X, own_lengths, y, weights, transitions.n_states)
-        given = {"n_features_in_": X.shape[1] if X.ndim == 2 else 1} | given | family._survey(given, data.X)
+        if covariates is not None:
+            rows, labels = _covariates.as_covariates(given, covariates, len(X), own_lengths)
+            given = given | survey(given, rows, labels)
+            covariates = _covariates.centred(given, rows)
+        n_states = check_integer(self.n_components, "n_components", 1)
+        return self._surveyed(
+            family, given, make_dataset(X, own_lengths, y, weights, n_states, covariates), names
+        )
+
+    def _prepare_partitions(
+        self, family: Emission, given: Parameters, X: Any
+    ) -> tuple[Learner, Parameters, Any]:
+        """The fit is set up on a sample, as if that were all the data."""
+        needs_start = not given.keys() >= family.letters.keys()
+        size = trial_size(self._transitions(given), given) if needs_start else (MOST_ROWS // 4, True)
+        held = _partitions.Unencoded(X, family, given, *size)
+        learner, given, sample = self._surveyed(family, given, Dataset(held.X, held.lengths), held.names)
+        return learner, given, held.encoded(family, given, sample)
+
+    def _surveyed(
+        self, family: Emission, given: Parameters, data: Dataset, names: Columns
+    ) -> tuple[Learner, Parameters, Dataset]:
+        """With what is to be read off the data, and the data encoded."""
+        X, transitions = data.X, self._transitions(given)
+        given = {"n_features_in_": X.shape[1] if X.ndim == 2 else 1} | given | family._survey(given, X)
         if names is not None:
             given["feature_names_in_"] = np.fromiter(names, object)
         free = self._named_by("params", transitions.letters | family.letters)
-        data = Dataset(family._encode(given, data.X), data.lengths, data.states, data.weights)
+        encoded = family._encode(given, X, data.lengths)
+        data = Dataset(encoded, data.lengths, data.states, data.weights, data.covariates)
         return Learner(transitions, family, free, self.n_jobs), given, data
 
     def _search(
@@ -219,6 +264,6 @@ class Fitting(Model):
         new = {name: value for name, value in parameters.items() if name.endswith("_") and value is not None}
         new |= {"monitor_": monitor, "converged_": bool(monitor.iter and monitor.converged)}
         new.pop("running_", None)
-        for name in (*_OF_THE_DATA, *learner.family.surveyed, "endprob_", "running_"):
+        for name in (*_OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
             own.pop(name, None)
         own.update(new)

@@ -44,11 +44,14 @@ class Forecast:
         """The log-likelihood of each observation in X at each step ahead, (horizon, len(X))."""
         from scipy.special import logsumexp
 
-        family, parameters = self._family, self._parameters
-        X = family._encode(parameters, family._as_array(X))
-        logs = family._source(parameters, X, self.state_proba.shape[1]).log_likelihoods()
+        logs = self._log_densities(X)
         with np.errstate(divide="ignore"):
             return np.array([logsumexp(logs + weights, axis=1) for weights in np.log(self.state_proba)])
+
+    def _log_densities(self, X: Any) -> np.ndarray:
+        family, parameters = self._family, self._parameters
+        X = family._encode(parameters, family._as_array(X))
+        return family._source(parameters, X, self.state_proba.shape[1]).log_likelihoods()
 
     def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
         """n draws from each step's law, (horizon, n, n_features), for quantiles. Steps are independent."""
@@ -60,15 +63,3 @@ class Forecast:
 def snapshot(parameters: Parameters) -> Parameters:
     """Parameters that later changes to the model will not touch."""
     return {name: copy.deepcopy(value) for name, value in parameters.items() if name.endswith("_")}
-
-
-def forecast(family: Emission, parameters: Parameters, belief: np.ndarray, horizon: int) -> Forecast:
-    """From the filtered probabilities of the latest step."""
-    rows, survival = np.empty((horizon, len(belief))), 1 - parameters.get("endprob_", 0)
-    for row in rows:
-        row[:] = (belief * survival) @ parameters["transmat_"]
-        if not row.any():
-            raise ValueError("the sequence is certain to end before the horizon")
-        row /= row.sum()
-        belief = row
-    return Forecast(family, snapshot(parameters), rows)

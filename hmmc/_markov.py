@@ -1,16 +1,23 @@
 """A plain Markov chain, with no observations."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmc._arguments import check_integer
 from hmmc._core.checks import as_probabilities
+from hmmc._core.stationary import balance
+from hmmc._sparse import as_sparse_transitions, is_sparse, origins, row_sums, sparse_stationary, with_values
 
 
-def _as_transitions(transmat: ArrayLike) -> np.ndarray:
-    matrix = as_probabilities(transmat, "transmat", 2)
+def _as_transitions(transmat: Any, name: str = "transmat") -> Any:
+    if is_sparse(transmat):
+        matrix = as_sparse_transitions(transmat, name)
+        return with_values(matrix, matrix.data / row_sums(matrix)[origins(matrix)])
+    matrix = as_probabilities(transmat, name, 2)
     if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"transmat must be square, but has shape {matrix.shape}")
+        raise ValueError(f"{name} must be square, but has shape {matrix.shape}")
     return matrix / matrix.sum(axis=1, keepdims=True)
 
 
@@ -24,8 +31,8 @@ def n_step_distribution(startprob: ArrayLike, transmat: ArrayLike, n: int) -> np
     """
     n = check_integer(n, "n", 0)
     power = _as_transitions(transmat)
-    distribution = as_probabilities(startprob, "startprob", 1, len(power))
-    while n > len(power):  # squaring costs as much as that many single steps
+    distribution = as_probabilities(startprob, "startprob", 1, power.shape[0])
+    while n > power.shape[0] and not is_sparse(power):  # squaring costs as much as that many single steps
         if n % 2:
             distribution = distribution @ power
         power, n = power @ power, n // 2
@@ -46,19 +53,30 @@ def stationary_distribution(transmat: ArrayLike, startprob: ArrayLike | None = N
     >>> stationary_distribution([[0.9, 0.1], [0.3, 0.7]])
     array([0.75, 0.25])
     """
+    return settled(transmat, startprob, "transmat", "pass startprob")
+
+
+def settled(transmat: Any, startprob: ArrayLike | None, name: str, remedy: str) -> np.ndarray:
+    if startprob is None and type(transmat) is np.ndarray:
+        matrix = as_probabilities(transmat, name, 2)
+        if np.count_nonzero(matrix) == len(matrix) ** 2 == matrix.size:  # plainly one closed group
+            return balance(matrix)
+    matrix = _as_transitions(transmat, name)
+    n_states = matrix.shape[0]
+    start = np.full(n_states, 1 / n_states) if startprob is None else startprob
+    start = as_probabilities(start, "startprob", 1, n_states)
     from scipy.sparse.csgraph import connected_components
 
-    matrix = _as_transitions(transmat)
     n_groups, group = connected_components(matrix > 0, connection="strong")
-    leaves = ((matrix > 0) & (group != group[:, None])).any(axis=1)
-    closed = np.setdiff1d(np.arange(n_groups), group[leaves])
+    left, entered = (group[states] for states in matrix.nonzero())
+    closed = np.setdiff1d(np.arange(n_groups), left[left != entered])
     if startprob is None and len(closed) > 1:
         raise ValueError(
             f"the chain has {len(closed)} closed groups of states, so its stationary distribution depends "
-            "on where it starts; pass startprob"
+            f"on where it starts; {remedy}"
         )
-    start = np.full(len(matrix), 1 / len(matrix)) if startprob is None else startprob
-    start = as_probabilities(start, "startprob", 1, len(matrix))
+    if is_sparse(matrix):
+        return sparse_stationary(matrix, start, group, np.isin(group, closed))
 
     # The start is one more state, which nothing enters. Bypassing transient states empties it into the rest.
     moves = np.vstack([matrix, start])
@@ -69,19 +87,5 @@ def stationary_distribution(transmat: ArrayLike, startprob: ArrayLike | None = N
     distribution = np.zeros(len(matrix))
     for members in (group == label for label in closed):
         share = moves[-1, members].sum() if len(closed) > 1 else 1
-        distribution[members] = share * _balance(matrix[np.ix_(members, members)])
+        distribution[members] = share * balance(matrix[np.ix_(members, members)])
     return distribution / distribution.sum()
-
-
-def _balance(matrix: np.ndarray) -> np.ndarray:
-    """Grassmann, Taksar and Heyman's elimination. It never subtracts, so rare moves keep their digits."""
-    outflow = np.ones(len(matrix))
-    for last in range(len(matrix) - 1, 0, -1):
-        outflow[last] = max(matrix[last, :last].sum(), np.finfo(float).smallest_subnormal)
-        matrix[:last, :last] += np.outer(matrix[:last, last], matrix[last, :last] / outflow[last])
-    weights = np.ones(len(matrix))
-    for state in range(1, len(matrix)):
-        inflow = weights[:state] @ matrix[:state, state]
-        weights[:state] *= outflow[state] / (inflow + outflow[state])
-        weights[state] = inflow / (inflow + outflow[state])
-    return weights

@@ -8,11 +8,19 @@ from sklearn.exceptions import NotFittedError
 
 from hmmc._arguments import Seed, check_integer
 from hmmc._core.passes import Problem
+from hmmc._covariate_transitions import CovariateTransitions
+from hmmc._covariates import as_covariates, centred, n_covariates, require_covariates
 from hmmc._em import pose
-from hmmc._sequences import Columns, check_columns, split_or_keep
+from hmmc._left_to_right import LeftToRight
+from hmmc._sequences import Columns, is_lazy
+from hmmc._sparse import is_sparse
+from hmmc._sparse_transitions import SparseTransitions
+from hmmc._stationary_transitions import StationaryTransitions, stationary_start
 from hmmc._storage import Saveable
 from hmmc._transitions import Transitions
 from hmmc.emissions._base import Emission, Parameters
+
+ENDLESS = ("stationary=True", "covariates")  # kinds of chain that have no end state
 
 
 class Model(Saveable, BaseEstimator):
@@ -22,6 +30,8 @@ class Model(Saveable, BaseEstimator):
     startprob_prior: Any
     transmat_prior: Any
     end_state: bool
+    stationary: bool = False
+    left_to_right: bool | int = False
     params: str | None
     random_state: Seed
     n_jobs: int | None
@@ -35,7 +45,22 @@ class Model(Saveable, BaseEstimator):
     def _transitions(self, parameters: Parameters) -> Transitions:
         n_states = check_integer(self.n_components, "n_components", 1)
         has_end = bool(self.end_state) or "endprob_" in parameters
-        return Transitions(n_states, self.startprob_prior, self.transmat_prior, has_end)
+        shared = n_states, self.startprob_prior, self.transmat_prior, has_end
+        kinds: dict[str, Transitions] = {}
+        if self.stationary:
+            kinds["stationary=True"] = StationaryTransitions(*shared)
+        if self.left_to_right:
+            reach = 1 if self.left_to_right is True else check_integer(self.left_to_right, "left_to_right", 1)
+            kinds["left_to_right"] = LeftToRight(*shared, reach)
+        if "transcoef_" in parameters or "covariate reach" in parameters:
+            size = n_covariates(parameters) or len(parameters.get("covariate reach", ()))
+            kinds["covariates"] = CovariateTransitions(*shared, size)
+        if type(matrix := self.__dict__.get("transmat_")) is not np.ndarray and is_sparse(matrix):
+            kinds["a sparse transmat_"] = SparseTransitions(*shared, matrix)
+        clashing = [*kinds, *["an end state"] * (has_end and not kinds.keys().isdisjoint(ENDLESS))]
+        if len(clashing) > 1:
+            raise ValueError(f"{clashing[0]} cannot be combined with {clashing[1]}")
+        return kinds.popitem()[1] if kinds else Transitions(*shared)
 
     def _named_by(self, option: str, letters: dict[str, str]) -> frozenset[str]:
         """The parameters whose letters `params` or `init_params` holds; None holds them all."""
@@ -45,7 +70,8 @@ class Model(Saveable, BaseEstimator):
         return frozenset(name for name, letter in letters.items() if chosen is None or letter in chosen)
 
     def _unset(self) -> list[str]:
-        needed = ["startprob_", "transmat_", *self._family().letters, *["endprob_"] * bool(self.end_state)]
+        needed = [*["startprob_"] * (not self.stationary), "transmat_", *self._family().letters]
+        needed += ["endprob_"] * bool(self.end_state)
         return [name for name in needed if name not in self.__dict__]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -72,21 +98,42 @@ class Model(Saveable, BaseEstimator):
         family: Emission, parameters: Parameters, X: Any, lengths: Any
     ) -> tuple[np.ndarray, Any, Columns]:
         """X as one array, the lengths of its sequences, and its column names."""
-        X, lengths, names = split_or_keep(
-            X, lengths, family._as_array, lambda items: family._holds_sequences(parameters, items)
-        )
-        check_columns(names, parameters.get("feature_names_in_"))
-        return X, lengths, names
+        if is_lazy(X):
+            raise ValueError(
+                "a Dask collection can be given to fit, partial_fit, score, score_sequences, predict, "
+                "predict_proba, filter_proba, aic and bic; compute it for anything else"
+            )
+        return family._read(parameters, X, lengths)
 
-    def _pose(self, X: Any, lengths: Any, states: np.ndarray | None = None, ended: bool = True) -> Problem:
+    def _covariates(self, covariates: Any, n_steps: int, lengths: Any) -> np.ndarray | None:
+        """Checked and centred."""
+        own = self.__dict__
+        require_covariates(own, covariates)
+        return (
+            None if covariates is None else centred(own, as_covariates(own, covariates, n_steps, lengths)[0])
+        )
+
+    def _pose(
+        self,
+        X: Any,
+        lengths: Any,
+        covariates: Any = None,
+        states: np.ndarray | None = None,
+        ended: bool = True,
+    ) -> Problem:
         family, parameters = self._family(), self.__dict__
         try:
             if type(X) is not np.ndarray or X.ndim != 2:
                 X, lengths, _ = self._read(family, parameters, X, lengths)
             if self.end_state:
                 self._require_fitted()
-            source = family._source(parameters, family._encode(parameters, X), self.n_components)
-            return pose(parameters, source, lengths, self.n_jobs, states, ended)
+            if self.stationary:
+                parameters = parameters | {"startprob_": stationary_start(parameters["transmat_"])}
+            source = family._source(parameters, family._encode(parameters, X, lengths), self.n_components)
+            if covariates is not None:
+                self._require_fitted()
+                covariates = self._covariates(covariates, len(X), lengths)
+            return pose(parameters, source, lengths, self.n_jobs, states, ended, covariates)
         except (KeyError, TypeError):  # looking for the cause only now keeps short calls quick
             self._require_fitted()
             check_integer(self.n_components, "n_components", 1)

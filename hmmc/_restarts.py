@@ -7,6 +7,7 @@ cannot undo that. A repair does: it frees the state that is least missed, and sp
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from hmmc._arguments import Seed, as_generator
 from hmmc._core.categorical import MISSING
 from hmmc._core.passes import Problem
 from hmmc._core.source import LogArray
-from hmmc._dataset import Dataset
+from hmmc._dataset import Dataset, joined
 from hmmc._em import UNSEEN, Learner, Run, pose
 from hmmc._monitor import ConvergenceMonitor
+from hmmc._sparse import row_sums
+from hmmc._surprises import find_surprises
+from hmmc._transitions import Transitions
 from hmmc.emissions._base import Parameters
 
 HEATS = {6: 3, 20: 8}  # after this many iterations, at most one in this many of the starts goes on
@@ -24,10 +28,18 @@ LONGEST_RACE = 100  # iterations
 TRIAL_STEPS = 8192  # of the subsample, at least
 TRIAL_STEPS_PER_STATE = 800
 TRIAL_TOLERANCE = 0.01
-SURPRISE = 3  # times the greatest departure in the subsample
 REVIVAL = 0.01  # of an even share, for whatever the race has all but ruled out
 STARTS_PER_FAILURE = 6  # so many starts buy one repair that does not help
 MOST_REPAIRS = 10  # also the most states that one repair tries to free, or to split
+
+
+def trial_size(transitions: Transitions, given: Parameters) -> tuple[int, bool]:
+    """The steps on which starts race, and whether those may be windows.
+
+    A window begins and ends in mid-sequence, which only a chain that we start ourselves allows.
+    """
+    may_cut = transitions.may_cut and not transitions.has_end and given.keys().isdisjoint(transitions.letters)
+    return max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states), may_cut
 
 
 @dataclass(frozen=True)
@@ -59,16 +71,16 @@ class Search:
         family, transitions = self.learner.family, self.learner.transitions
         has_emissions = self.given.keys() >= family.letters.keys()
         starter = None if has_emissions else family.starter(self.given, data.X, transitions.n_states)
-        guide = data.states
+        guide, local = data.states, data.at_hand
         if guide is None and transitions.runs_left_to_right(self.given):
-            guide = data.equal_segments(transitions.n_states)
+            guide = local.equal_segments(transitions.n_states)
         for attempt in range(n_init):
             start = transitions.start(attempt, rng)
             if starter:
                 start |= starter(rng)
             if starter and guide is not None and attempt % 2 == 0:
                 for state in range(transitions.n_states):
-                    start |= family._restarted(self.given | start, [state], data.X[guide == state], rng)
+                    start |= family._restarted(self.given | start, [state], local.X[guide == state], rng)
             yield self.learner.checked(start | self.given)
 
     def _choose(
@@ -77,7 +89,7 @@ class Search:
         """The parameters from which the final run sets out."""
         learner, transitions = self.learner, self.learner.transitions
         # A few sequences would settle on their first states early, and for good.
-        held = {"startprob_"} if len(data.lengths) <= transitions.n_states else set()
+        held = {"startprob_"} if data.n_sequences <= transitions.n_states else set()
         trial = replace(self, learner=replace(learner, free=learner.free - held))
         repairable = symmetric and transitions.n_states > 2 and learner.free >= learner.family.letters.keys()
 
@@ -87,27 +99,16 @@ class Search:
                 best = trial._repaired(best, sample, len(starts) // STARTS_PER_FAILURE, rng)
             return learner.revived(best.parameters, starts[0], REVIVAL)
 
-        size = max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states)
-        if data.n_steps <= 1.5 * size:
+        size, may_cut = trial_size(transitions, self.given)
+        local = data.at_hand
+        if local is data and data.n_steps <= 1.5 * size:
             return winner_on(data)
         learner.expect(starts[0], data)  # so that an error names a row of the data, not of a sample
-        # A window begins and ends in mid-sequence, which only a chain that we start ourselves allows.
-        may_cut = not transitions.has_end and self.given.keys().isdisjoint(transitions.letters)
-        pieces = data.in_windows() if may_cut else data
-        sampled = pieces.pick(size, rng.permutation(len(pieces.lengths)))
-        finalists = [winner_on(pieces.select(sampled))]
-        if len(surprises := self._surprises(finalists[0], pieces, sampled)):
-            finalists.append(winner_on(pieces.select(np.union1d(sampled, pieces.pick(size // 4, surprises)))))
+        sample = local.sample(size, may_cut, rng) if local is data else local
+        finalists = [winner_on(sample)]
+        if surprises := find_surprises(learner, finalists[0], data, sample, size // 4, may_cut):
+            finalists.append(winner_on(joined([sample, surprises])))
         return trial._race(finalists, data).parameters
-
-    def _surprises(self, parameters: Parameters, pieces: Dataset, sampled: np.ndarray) -> np.ndarray:
-        """Pieces whose likelihood is unlike any in the sample, most unlike first: a regime that it lacks."""
-        source = self.learner.family._source(parameters, pieces.X, self.learner.transitions.n_states)
-        problem = pose(parameters, source, pieces.lengths, self.learner.n_jobs, pieces.states)
-        problem.score()
-        usual = problem.log_probs[sampled].sum() / pieces.lengths[sampled].sum()
-        departures = np.abs(problem.log_probs - usual * pieces.lengths) / np.sqrt(pieces.lengths)
-        return np.argsort(-departures)[: (departures > SURPRISE * departures[sampled].max()).sum()]
 
     def _race(self, starts: list[Parameters], data: Dataset, champion: Run | None = None) -> Run:
         """The best run from these starts, or the `champion` if none beats it."""
@@ -149,7 +150,9 @@ class Search:
 
         def without(state: int) -> Problem:
             others = np.where(np.arange(n_states) == state, -np.inf, logs)
-            return pose(base, LogArray(others, n_states), data.lengths, learner.n_jobs)
+            return pose(
+                base, LogArray(others, n_states), data.lengths, learner.n_jobs, covariates=data.covariates
+            )
 
         by_use = run.moves.sum(axis=1).argsort().tolist()
         scores = [(without(state).score(), state) for state in by_use[:MOST_REPAIRS]]
@@ -176,7 +179,7 @@ class Search:
         """Rare, passing states on single values, where the likelihood has no bound."""
         if not self.learner.family.may_collapse:
             return 0
-        visits = run.moves.sum(axis=1)
+        visits = row_sums(run.moves)
         passing = (visits < 0.1 * visits.sum()) & (run.moves.diagonal() <= 0.5 * visits)
         return int((passing & self.learner.family._collapsed(run.parameters)).sum()) if passing.any() else 0
 
@@ -190,7 +193,7 @@ class Search:
         return (
             self.given.keys().isdisjoint([*family.letters, *transitions.letters])
             and transitions.treats_states_alike()
-            and all(np.ndim(prior) == 0 or (prior == prior[0]).all() for prior in parameters["priors"])
+            and _alike(parameters["priors"])
         )
 
     def _in_order(self, parameters: Parameters) -> Parameters:
@@ -202,3 +205,10 @@ class Search:
         order = np.lexsort([np.arange(len(keys)), *ranks.T[::-1]])
         moved = {name: parameters[name][order] for name in family.letters}
         return parameters | moved | self.learner.transitions.renumbered(parameters, order)
+
+
+def _alike(prior: Any) -> bool:
+    """Whether priors are the same for every state."""
+    if isinstance(prior, tuple):
+        return all(map(_alike, prior))
+    return np.ndim(prior) == 0 or (prior == prior[0]).all()

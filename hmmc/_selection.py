@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from hmmc._arguments import check_choice, check_integer
 from hmmc._core.checks import as_bounds
+from hmmc._covariates import as_covariates
 from hmmc._estimators import BaseHMM
 
 
@@ -27,6 +28,7 @@ def select_model(
     criterion: str = "bic",
     *,
     lengths: ArrayLike | None = None,
+    covariates: Any = None,
     heldout: float = 0.5,
 ) -> Selection:
     """Fit a copy of a model with each number of states, and pick the best.
@@ -41,6 +43,7 @@ def select_model(
     criterion : {"bic", "aic", "heldout"}, default="bic"
         The lowest BIC or AIC wins, or the highest likelihood of data that the fit did not see.
     lengths : array-like of int, optional
+    covariates : array-like or list, optional
     heldout : float, default=0.5
         The share that ``criterion="heldout"`` keeps back: the last of several sequences, or the end
         of a single one, which is scored given its beginning.
@@ -59,29 +62,35 @@ def select_model(
         raise ValueError("n_components must hold at least one number of states to try")
     rows, lengths_read, _ = model._read(model._family(), {}, X, lengths)
     sizes = np.diff(as_bounds(lengths_read, len(rows)))
-    training = _training_part(rows, sizes, heldout) if criterion == "heldout" else (X, lengths)
+    training: tuple[Any, Any] = (
+        _training_part(rows, sizes, heldout) if criterion == "heldout" else (X, lengths)
+    )
+    driving = covariates
+    if covariates is not None and criterion == "heldout":
+        driving = as_covariates({}, covariates, len(rows), sizes)[0][: len(training[0])]
 
-    def fitted(n: int, X: Any, lengths: Any) -> BaseHMM:
-        return clone(model).set_params(n_components=n).fit(X, lengths=lengths)
+    def fitted(n: int, X: Any, lengths: Any, covariates: Any) -> BaseHMM:
+        return clone(model).set_params(n_components=n).fit(X, lengths=lengths, covariates=covariates)
 
-    models = [fitted(n, *training) for n in candidates]
+    models = [fitted(n, *training, driving) for n in candidates]
     table = {
         "n_components": np.array(candidates),
         "n_parameters": np.array([each._n_free_parameters() for each in models]),
         "converged": np.array([each.converged_ for each in models]),
-        "log_likelihood": np.array([each.score(*training) for each in models]),
-        "aic": np.array([each.aic(*training) for each in models]),
-        "bic": np.array([each.bic(*training) for each in models]),
+        "log_likelihood": np.array([each.score(*training, covariates=driving) for each in models]),
+        "aic": np.array([each.aic(*training, covariates=driving) for each in models]),
+        "bic": np.array([each.bic(*training, covariates=driving) for each in models]),
     }
     if criterion != "heldout":
         return Selection(table, models[table[criterion].argmin()])
-    table["heldout"] = np.array([each.score(rows, sizes) for each in models]) - table["log_likelihood"]
+    whole = np.array([each.score(rows, sizes, covariates=covariates) for each in models])
+    table["heldout"] = whole - table["log_likelihood"]
     if not np.isfinite(table["heldout"]).any():
         raise ValueError(
             "the held-out data are impossible under every candidate, as when they hold a symbol that the "
             "rest lacks; give the model a prior above 1, such as emissionprob_prior=1.1"
         )
-    return Selection(table, fitted(candidates[table["heldout"].argmax()], X, lengths))
+    return Selection(table, fitted(candidates[table["heldout"].argmax()], X, lengths, covariates))
 
 
 def _training_part(rows: np.ndarray, sizes: np.ndarray, heldout: float) -> tuple[np.ndarray, np.ndarray]:

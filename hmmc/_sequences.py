@@ -15,6 +15,12 @@ def is_pandas(value: Any) -> bool:
     return hasattr(value, "iloc")
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether X is a Dask bag, or delayed partitions."""
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return type(first).__module__.startswith(("dask.bag", "dask.delayed"))
+
+
 def is_missing(value: Any) -> bool:
     try:
         return value is None or value is np.ma.masked or bool(value != value)

@@ -1,14 +1,17 @@
 """Inference on observations as they arrive."""
 
 from collections import deque
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hmmc._arguments import check_integer
 from hmmc._core.hindsight import smooth_backward
+from hmmc._core.logit_chain import LogitChain
 from hmmc._core.online import OnlineFilter
-from hmmc._forecast import Forecast, forecast, snapshot
+from hmmc._covariates import centred, n_covariates, read_rows, require_covariates
+from hmmc._forecast import Forecast, snapshot
+from hmmc._outlook import forecast
 from hmmc._sequences import check_columns, is_pandas
 from hmmc._transitions import chain_of
 from hmmc.emissions._base import Emission, Parameters
@@ -32,23 +35,45 @@ class Stream:
     def __init__(self, family: Emission, parameters: Parameters, lag: int) -> None:
         self._family, self._parameters = family, snapshot(parameters)
         n_states = len(parameters["startprob_"])
-        self._chain = chain_of(self._parameters, n_states)
+        size = n_covariates(parameters)
+        self._driver = None if size is None else np.zeros((1, size))  # the chain reads it in place
+        self._drivers: deque[np.ndarray] = deque(maxlen=lag + 1)
+        self._chain = chain_of(self._parameters, n_states, self._driver)
         self._read = family._reader(self._parameters, n_states)
         self._filter = OnlineFilter(self._chain)
         self._columns = parameters.get("feature_names_in_")
         self._recent: deque[np.ndarray] | None = deque(maxlen=lag + 1) if lag else None
 
-    def update(self, x: Any) -> np.ndarray:
+    def update(self, x: Any, covariates: Any = None) -> np.ndarray:
         """Take in the next observation, and return each state's probability now.
 
         None or NaN is a missing observation. An invalid or impossible one raises a ValueError and
-        leaves the stream as it was.
+        leaves the stream as it was. This step's ``covariates`` drive the move to the next.
         """
         if self._columns is not None and is_pandas(x):
             check_columns(list(x.index if x.ndim == 1 else x.columns), self._columns)
-        filtered = self._filter.update(*self._read(x))
+        if covariates is None and self._driver is None:
+            filtered = self._filter.update(*self._read(x))
+        else:
+            filtered = self._update_driven(x, covariates)
         if self._recent is not None:
             self._recent.append(self._filter.log_belief())
+        return filtered
+
+    def _update_driven(self, x: Any, covariates: Any) -> np.ndarray:
+        require_covariates(self._parameters, covariates)
+        if is_pandas(covariates) and covariates.ndim == 1:
+            covariates = covariates.to_frame().T
+        row = read_rows(
+            self._parameters, covariates if is_pandas(covariates) else np.reshape(covariates, (1, -1))
+        )[0]
+        if len(row) != 1 or not (np.abs(row) < 1e140).all():
+            raise ValueError("an update needs one row of finite covariates")
+        driver = centred(self._parameters, row)
+        filtered = self._filter.update(*self._read(x))
+        self._drivers.append(row.copy())
+        np.copyto(cast(np.ndarray, self._driver), driver)
+        cast(LogitChain, self._chain).refresh()
         return filtered
 
     @property
@@ -68,10 +93,21 @@ class Stream:
         """
         if not self.n_steps:
             raise ValueError("the stream has had no observation yet")
-        return smooth_backward(self._chain, list(self._recent or [self._filter.log_belief()]))
+        chain = self._chain
+        if self._drivers:
+            chain = chain_of(
+                self._parameters, chain.n_states, centred(self._parameters, np.vstack(self._drivers))
+            )
+        return smooth_backward(chain, list(self._recent or [self._filter.log_belief()]))
 
-    def forecast(self, horizon: int = 1) -> Forecast:
-        """What the next ``horizon`` steps are likely to hold."""
+    def forecast(self, horizon: int = 1, covariates: Any = None) -> Forecast:
+        """What the next ``horizon`` steps are likely to hold. Any ``covariates`` cover all but the last."""
+        horizon, belief, ahead = check_integer(horizon, "horizon", 1), self.smoothed()[-1], None
+        if covariates is not None:
+            require_covariates(self._parameters, covariates)
+            ahead = np.vstack([self._drivers[-1], read_rows(self._parameters, covariates)[0]])
+        elif self._drivers:
+            ahead = self._drivers[-1]
         return forecast(
-            self._family, self._parameters, self.smoothed()[-1], check_integer(horizon, "horizon", 1)
+            self._family, self._parameters, belief, horizon, ahead, getattr(self._read, "recent", None)
         )

@@ -102,6 +102,14 @@ def extend_vocabulary(known: Any, symbols: np.ndarray) -> np.ndarray:
     return np.fromiter([*known, *new], object)
 
 
+def one_of_each(symbols: np.ndarray) -> np.ndarray:
+    """A row that holds each distinct symbol."""
+    if symbols.dtype != object:
+        return np.unique(symbols, return_index=True)[1]
+    codes = look_up(index_of(_distinct(symbols)), symbols)
+    return np.unique(codes, return_index=True)[1]
+
+
 def index_of(vocabulary: Any) -> dict[Any, int]:
     index = {symbol: code for code, symbol in enumerate(vocabulary)}
     if len(index) != len(vocabulary):

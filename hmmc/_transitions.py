@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from hmmc._arguments import as_prior
 from hmmc._core.categorical import Table
 from hmmc._core.chain import Chain
 from hmmc._core.checks import as_floats
-from hmmc._core.dense_chain import DenseChain
 from hmmc._core.distributions import draw, estimate
+from hmmc._core.sparse_chain import SparseChain, chain_for
+from hmmc._covariates import logit_chain, require_covariates
+from hmmc._sparse import is_sparse, row_sums
 from hmmc.emissions._base import Parameters, Statistics
 
 STAY_PROBABILITIES = (0.9, 0.0, 0.99, None)  # of successive starts; None is a random matrix
@@ -24,9 +26,14 @@ def end_probabilities(parameters: Parameters, n_states: int) -> np.ndarray:
     return ends
 
 
-def chain_of(parameters: Parameters, n_states: int) -> Chain:
+def chain_of(parameters: Parameters, n_states: int, covariates: np.ndarray | None = None) -> Chain:
+    """`covariates` have been centred."""
+    if "transcoef_" in parameters:
+        require_covariates(parameters, covariates)
+    if covariates is not None:
+        return logit_chain(parameters, n_states, covariates)
     survival = 1 - end_probabilities(parameters, n_states) if "endprob_" in parameters else None
-    return DenseChain(parameters["startprob_"], parameters["transmat_"], n_states, survival)
+    return chain_for(parameters["startprob_"], parameters["transmat_"], n_states, survival)
 
 
 def ending_evidence(parameters: Parameters, n_states: int, bounds: np.ndarray) -> Table:
@@ -37,13 +44,31 @@ def ending_evidence(parameters: Parameters, n_states: int, bounds: np.ndarray) -
     return Table(table, is_last, n_states, None)
 
 
-def sample_states(parameters: Parameters, n: int, first: int | None, rng: np.random.Generator) -> np.ndarray:
+def revived_rows(
+    parameters: Parameters, start: Parameters, least: float, names: Collection[str]
+) -> Parameters:
+    """Distributions in which what was possible at the `start` has at least `least` of an even share."""
+    new = {}
+    for name in names:
+        rows = np.maximum(parameters[name], (start[name] > 0) * (least / start[name].shape[-1]))
+        new[name] = rows / rows.sum(axis=-1, keepdims=True)
+    return new
+
+
+def sample_states(
+    parameters: Parameters, n: int, first: int | None, rng: np.random.Generator, covariates: np.ndarray | None
+) -> np.ndarray:
     """A path of n states, or fewer if it ends first."""
-    moves = np.vstack([parameters["transmat_"], parameters["startprob_"]])
+    start, matrix = parameters["startprob_"], parameters["transmat_"]
     if first is None:
-        states = draw(moves, None, rng, n, len(moves) - 1)
+        first = draw(start[None], np.zeros(1, np.intp), rng)[0]
+    if covariates is not None:
+        later = logit_chain(parameters, len(start), covariates).refresh().walk(first, rng.random(n - 1))
+    elif is_sparse(matrix):
+        later = SparseChain(start, matrix).walk(first, rng.random(n - 1))
     else:
-        states = np.append(first, draw(moves, None, rng, n - 1, first))
+        later = draw(matrix, None, rng, n - 1, first)
+    states = np.append(first, later)
     if "endprob_" in parameters:
         ends = rng.random(n) < parameters["endprob_"][states]
         return states[: ends.argmax() + 1] if ends.any() else states
@@ -59,24 +84,31 @@ class Transitions:
     transmat_prior: Any
     has_end: bool
 
-    distributions = ("startprob_", "transmat_")
+    distributions: ClassVar[tuple[str, ...]] = ("startprob_", "transmat_")
+    may_cut: ClassVar[bool] = True  # whether a window from mid-sequence is as good as a sequence
 
     @property
     def letters(self) -> dict[str, str]:
         return {"startprob_": "s", "transmat_": "t"} | ({"endprob_": "t"} if self.has_end else {})
 
     def start(self, attempt: int, rng: np.random.Generator) -> Parameters:
+        n = self.n_states
+        ends = {"endprob_": np.full(n, 0.1)} if self.has_end else {}
+        return {"startprob_": np.full(n, 1 / n), "transmat_": self._start_moves(attempt, rng)} | ends
+
+    def _start_moves(self, attempt: int, rng: np.random.Generator) -> Any:
         n, stay = self.n_states, STAY_PROBABILITIES[attempt % len(STAY_PROBABILITIES)]
         if stay is None:
-            transmat = 0.99 * rng.dirichlet(np.full(n, 0.5), n) + 0.01 / n
-        else:
-            transmat = stay * np.eye(n) + (1 - stay) / n
-        ends = {"endprob_": np.full(n, 0.1)} if self.has_end else {}
-        return {"startprob_": np.full(n, 1 / n), "transmat_": transmat} | ends
+            return 0.99 * rng.dirichlet(np.full(n, 0.5), n) + 0.01 / n
+        return stay * np.eye(n) + (1 - stay) / n
 
     def checked(self, parameters: Parameters) -> Parameters:
         chain_of(parameters, self.n_states)  # it checks the values
         return {name: as_floats(parameters[name], name) for name in self.letters}
+
+    def derived(self, parameters: Parameters) -> Parameters:
+        """The parameters that follow from the others."""
+        return {}
 
     def priors(self) -> tuple[Any, Any]:
         n = self.n_states
@@ -97,14 +129,21 @@ class Transitions:
         matrix = as_floats(parameters.get("transmat_", ()), "transmat_")
         return matrix.ndim == 2 and not np.tril(matrix, -1).any()
 
+    def gathered(self, chain: Chain, statistics: Statistics) -> Statistics:
+        """The statistics, with any more that an E-step left in the chain."""
+        return statistics
+
+    def _estimate_moves(self, parameters: Parameters, statistics: Statistics) -> Any:
+        return estimate(statistics["moves"], parameters["chain priors"][1], parameters["transmat_"])
+
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         new, (start_prior, move_prior) = {}, parameters["chain priors"]
         if "startprob_" in free:
             new["startprob_"] = estimate(statistics["starts"], start_prior, parameters["startprob_"])
         if "transmat_" in free:
-            new["transmat_"] = estimate(statistics["moves"], move_prior, parameters["transmat_"])
+            new["transmat_"] = self._estimate_moves(parameters, statistics)
         if "endprob_" in free:
-            counts = np.column_stack([statistics["ends"], statistics["moves"].sum(axis=1)])
+            counts = np.column_stack([statistics["ends"], row_sums(statistics["moves"])])
             old = np.column_stack([parameters["endprob_"], 1 - parameters["endprob_"]])
             prior = move_prior if np.ndim(move_prior) == 0 else 1.0
             new["endprob_"] = estimate(counts, prior, old)[:, 0].copy()
@@ -113,7 +152,7 @@ class Transitions:
     def implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         """Statistics of the same mass that would leave the parameters as they are."""
         visits, ends = (
-            statistics["moves"].sum(axis=1) + statistics.get("ends", 0),
+            row_sums(statistics["moves"]) + statistics.get("ends", 0),
             parameters.get("endprob_", 0),
         )
         return {
@@ -121,10 +160,23 @@ class Transitions:
             "moves": parameters["transmat_"] * (visits * (1 - ends))[:, None],
         } | ({"ends": visits * ends} if self.has_end else {})
 
+    def carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
+        """Statistics that were gathered under `old`, as they would stand under `new`."""
+        return statistics
+
+    def revived(
+        self, parameters: Parameters, start: Parameters, least: float, free: Collection[str]
+    ) -> Parameters:
+        new = revived_rows(parameters, start, least, set(free).intersection(self.distributions))
+        if "endprob_" in free:
+            ends = start["endprob_"]
+            new["endprob_"] = parameters["endprob_"].clip((ends > 0) * least, 1 - (ends < 1) * least)
+        return new | self.derived(parameters | new)
+
     def renumbered(self, parameters: Parameters, order: np.ndarray) -> Parameters:
         moved = {name: parameters[name][order] for name in self.letters}
         return moved | {"transmat_": np.ascontiguousarray(moved["transmat_"][:, order])}
 
-    def n_parameters(self) -> dict[str, int]:
+    def n_parameters(self, parameters: Parameters) -> dict[str, int]:
         n = self.n_states
         return {"startprob_": n - 1, "transmat_": n * (n - 1), "endprob_": n}

@@ -5,7 +5,9 @@ The four inference functions share their parameters:
 startprob : array-like of shape (n_states,)
     The distribution of each sequence's first state.
 transmat : array-like of shape (n_states, n_states)
-    Row i is the distribution of the state that follows state i.
+    Row i is the distribution of the state that follows state i. It may be a SciPy sparse matrix, or have
+    the shape (n_steps - 1, n_states, n_states), where matrix t leads from step t to step t + 1. A matrix
+    at the last step of a sequence is checked and not used, and there may be one for the very last.
 log_emission : array-like of shape (n_steps, n_states)
     The log-likelihood of each observation in each state; ``-inf`` where it is impossible.
 lengths : array-like of int, optional
@@ -19,9 +21,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmc._core.dense_chain import DenseChain
+from hmmc._core.checks import as_floats
 from hmmc._core.passes import Problem
 from hmmc._core.source import LogArray
+from hmmc._core.sparse_chain import chain_for
+from hmmc._core.varying_chain import VaryingChain
 from hmmc._markov import n_step_distribution, stationary_distribution
 
 __all__ = [
@@ -49,7 +53,9 @@ class Smoothed(NamedTuple):
 
     log_likelihood: float
     posteriors: np.ndarray  #: P(state at t | its whole sequence), of shape (n_steps, n_states).
-    transitions: np.ndarray  #: The expected number of moves from state i to state j.
+    transitions: (
+        np.ndarray
+    )  #: The expected number of moves from state i to state j, in the form of ``transmat``.
 
 
 class Decoded(NamedTuple):
@@ -66,7 +72,12 @@ def _pose(
     lengths: ArrayLike | None,
     n_jobs: int | None,
 ) -> Problem:
-    chain = DenseChain(startprob, transmat)
+    if isinstance(transmat, list | tuple):
+        transmat = as_floats(transmat, "transmat")
+    if getattr(transmat, "ndim", 2) == 3:
+        source = LogArray(log_emission, np.size(startprob))
+        return Problem(VaryingChain(startprob, transmat, source.n_steps), source, lengths, n_jobs)
+    chain = chain_for(startprob, transmat)
     return Problem(chain, LogArray(log_emission, chain.n_states), lengths, n_jobs)
 
 
@@ -110,7 +121,9 @@ def smooth(
     n_jobs: int | None = None,
 ) -> Smoothed:
     """State probabilities and expected transitions, with hindsight. Impossible data raise a ValueError."""
-    return Smoothed(*_pose(startprob, transmat, log_emission, lengths, n_jobs).smooth())
+    problem = _pose(startprob, transmat, log_emission, lengths, n_jobs)
+    total, posteriors, transitions = problem.smooth()
+    return Smoothed(total, posteriors, getattr(problem.chain, "flows", transitions))
 
 
 def viterbi(

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from hmmc._core.checks import as_floats
 from hmmc._core.distributions import NO_MASS
 from hmmc._core.source import LogArray, Source
-from hmmc._sequences import as_numbers, holds_numeric_sequences
+from hmmc._sequences import Columns, as_numbers, check_columns, holds_numeric_sequences, split_or_keep
 from hmmc._storage import Saveable
 from hmmc.emissions._clusters import Clusters
 
@@ -25,7 +25,7 @@ def has_mass(mass: np.ndarray) -> np.ndarray:
     return mass > NO_MASS * mass.sum()
 
 
-def _as_row(x: Any, size: int | None) -> np.ndarray:
+def as_row(x: Any, size: int | None) -> np.ndarray:
     """One observation as floats."""
     if x is None or x is np.ma.masked:
         return np.full(size or 1, np.nan)
@@ -59,6 +59,7 @@ class Emission(Saveable, BaseEstimator):
     surveyed: ClassVar[tuple[str, ...]] = ()  # what `_survey` may add to the parameters
     may_collapse: ClassVar[bool] = True  # if not, `_collapsed` is never asked
     hope: ClassVar[float] = 30  # a start is dropped if so many gains like its last would leave it behind
+    looks_back: ClassVar[bool] = False  # whether a row's law depends on the rows before it
 
     def log_density(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
         """The log-likelihood of each row in each state, of shape (n_steps, n_states)."""
@@ -106,6 +107,16 @@ class Emission(Saveable, BaseEstimator):
 
     # Reading data. These need overriding only for observations other than rows of numbers.
 
+    def _read(
+        self, parameters: Parameters, X: Any, lengths: Any, several: bool = False
+    ) -> tuple[Any, Any, Columns]:
+        """X as one array, the lengths of its sequences, and its column names. `several` says it is a list."""
+        X, lengths, names = split_or_keep(
+            X, lengths, self._as_array, lambda items: several or self._holds_sequences(parameters, items)
+        )
+        check_columns(names, parameters.get("feature_names_in_"))
+        return X, lengths, names
+
     def _holds_sequences(self, parameters: Parameters, X: Any) -> bool:
         return holds_numeric_sequences(X, self._n_columns(parameters))
 
@@ -119,7 +130,11 @@ class Emission(Saveable, BaseEstimator):
         """Parameters that are read off the training data, or must grow to take them in."""
         return {}
 
-    def _encode(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+    def _witnesses(self, X: np.ndarray) -> np.ndarray:
+        """The rows that a sample must include, for `_survey` and `starter` to find what they would in X."""
+        return np.zeros(0, np.intp)
+
+    def _encode(self, parameters: Parameters, X: np.ndarray, lengths: Any = None) -> np.ndarray:
         """What `_source` reads. A plain 2-D array comes here without passing `_as_array`."""
         return X
 
@@ -132,6 +147,10 @@ class Emission(Saveable, BaseEstimator):
             if array.shape[:1] != (n_states,):
                 raise ValueError(f"{name} must have length {n_states}, but has shape {array.shape}")
         return arrays
+
+    def _valid(self, parameters: Parameters, n_states: int) -> Parameters:
+        """As `_checked`, except within a fit, where they were checked at the start and have priors."""
+        return parameters if "priors" in parameters else self._checked(parameters, n_states)
 
     def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
         """Numbers, or arrays with the states first. `_maximise` finds them in ``parameters["priors"]``."""
@@ -189,12 +208,15 @@ class Emission(Saveable, BaseEstimator):
     def _n_starts(self, n_states: int) -> int:
         return max(min(4 * (n_states - 1), 12 if n_states < 7 else 24), 1)
 
+    def _has_every_column(self, X: np.ndarray) -> bool:
+        return bool((~np.isnan(X)).any(axis=0).all())
+
     def _restarted(
         self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
     ) -> Parameters:
         """The family's parameters, with some `states` started afresh to share the rows X between them."""
         new = {name: np.array(parameters[name], float) for name in self.letters}
-        if (~np.isnan(X)).any(axis=0).all():
+        if self._has_every_column(X):
             surveyed = {name: value for name, value in parameters.items() if name not in new}
             for name, value in self.starter(surveyed, X, len(states))(rng).items():
                 new[name][states] = value
@@ -217,7 +239,7 @@ class Emission(Saveable, BaseEstimator):
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         """A function from one observation to a source and the row of it that holds that observation."""
         return lambda x: (
-            self._source(parameters, _as_row(x, self._n_columns(parameters))[None], n_states),
+            self._source(parameters, as_row(x, self._n_columns(parameters))[None], n_states),
             0,
         )
 
@@ -244,7 +266,7 @@ class CompiledEmission(Emission):
                 values[0] = x
                 return source, 0
             if type(x) is not np.ndarray or x.shape != shape or x.dtype.kind not in "biuf":
-                x = _as_row(x, size)
+                x = as_row(x, size)
             values[:] = x
             return source, 0
 

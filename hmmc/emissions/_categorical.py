@@ -92,7 +92,10 @@ class Categorical(SymbolTable):
                 found["emissionprob_"] = table / table.sum(axis=1, keepdims=True)
         return found
 
-    def _encode(self, parameters: Parameters, X: np.ndarray) -> np.ndarray:
+    def _witnesses(self, X: np.ndarray) -> np.ndarray:
+        return _symbols.one_of_each(X)
+
+    def _encode(self, parameters: Parameters, X: np.ndarray, lengths: Any = None) -> np.ndarray:
         if X.dtype.kind == "i" and X.size == len(X) and "symbols_" not in parameters:
             return X
         symbols = _symbols.as_symbols(X)
@@ -144,6 +147,9 @@ class Categorical(SymbolTable):
     def _n_starts(self, n_states: int) -> int:
         # Single symbols do not cluster, so starts are blind. With many states, repairs do more than luck.
         return max(min(16 * (n_states - 1), 48), 1) if n_states <= 8 else 16
+
+    def _has_every_column(self, X: np.ndarray) -> bool:
+        return bool((X != MISSING).any())
 
     def _restarted(
         self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator

@@ -103,4 +103,4 @@ class Clusters:
 
 def soften(labels: np.ndarray, n: int) -> np.ndarray:
     """Shares that add about one row's worth of everything to each cluster."""
-    return np.eye(n).take(labels, axis=0) + 1 / len(labels)
+    return (labels[:, None] == np.arange(n)) + 1 / len(labels)

@@ -59,10 +59,14 @@ def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:
     mass, first, second = totals[..., :1], totals[..., 1 : 1 + dims], totals[..., 1 + dims :]
     if not full:
         return {"mass": mass - second[..., dims:], "first": first, "second": second[..., :dims]}
-    steps = np.arange(dims)
+    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": from_triangles(second, dims)}
+
+
+def from_triangles(packed: np.ndarray, size: int) -> np.ndarray:
+    """Symmetric matrices from their lower triangles."""
+    steps = np.arange(size)
     larger = np.maximum.outer(steps, steps)
-    entries = larger * (larger + 1) // 2 + np.minimum.outer(steps, steps)
-    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": second[..., entries]}
+    return packed[..., larger * (larger + 1) // 2 + np.minimum.outer(steps, steps)]
 
 
 def square(a: np.ndarray, b: np.ndarray, full: bool) -> np.ndarray:

@@ -75,6 +75,10 @@ class Multinomial(SymbolTable):
         alike = len(totals) and totals.min() == totals.max() == parameters.get("n_trials_", totals[0])
         return {"n_trials_": int(totals[0]) if alike else None}
 
+    def _witnesses(self, X: np.ndarray) -> np.ndarray:
+        totals = X.sum(axis=1)
+        return np.array([np.nan_to_num(totals, nan=np.inf).argmin(), np.nan_to_num(totals).argmax()])
+
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         fixed = self.n_trials is not None and not self._trials_by_row
         trials = check_integer(self.n_trials, "n_trials", 0) if fixed else np.nan

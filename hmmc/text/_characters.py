@@ -157,19 +157,19 @@ class CharacterModel(CategoricalHMM):
         self.learning_curve_ = np.reshape(curve, (-1, 2))
         return self
 
-    def score(self, X: Any, lengths: Any = None) -> float:
+    def score(self, X: Any, lengths: Any = None, *, covariates: Any = None) -> float:
         """The log-likelihood of a text, or the sum for a list of texts."""
-        return float(self.score_sequences(X, lengths).sum())
+        return float(self.score_sequences(X, lengths, covariates=covariates).sum())
 
-    def score_sequences(self, X: Any, lengths: Any = None) -> np.ndarray:
+    def score_sequences(self, X: Any, lengths: Any = None, *, covariates: Any = None) -> np.ndarray:
         """The log-likelihood of each text; 0 for an empty one."""
         self._require_fitted()
         texts = check_texts(X, "X")
         if lengths is not None:
-            return super().score_sequences(texts, lengths)
+            return super().score_sequences(texts, lengths, covariates=covariates)
         scores = np.zeros(len(texts))
         if any(texts):
-            scores[[bool(text) for text in texts]] = super().score_sequences(texts)
+            scores[[bool(text) for text in texts]] = super().score_sequences(texts, covariates=covariates)
         return scores
 
     def generate(self, n_characters: int, prompt: str = "", random_state: Seed = None) -> str:

@@ -26,8 +26,7 @@ class Windows:
         """About so many characters from all over the texts, none of them twice."""
         if self.texts.n_steps <= 1.5 * n_characters:
             return self.texts
-        pieces = self.texts.in_windows()
-        return pieces.select(pieces.pick(n_characters, self.rng.permutation(len(pieces.lengths))))
+        return self.texts.sample(n_characters, True, self.rng)
 
 
 def hold_out(texts: Dataset, size: int, fraction: float) -> tuple[Dataset, Dataset | None]:

@@ -7,6 +7,7 @@ import numpy as np
 from hmmc._core.checks import as_bounds, as_floats
 from hmmc._core.logit_chain import LogitChain
 from hmmc._sequences import Columns, as_numbers, check_columns, holds_numeric_sequences, split_or_keep
+from hmmc._sparse import is_sparse
 from hmmc.emissions._base import Parameters
 
 SURVEYED = ("covariate_means_", "covariate_names_")
@@ -78,6 +79,8 @@ def logit_chain(parameters: Parameters, n_states: int, rows: np.ndarray) -> Logi
     """`rows` have been `centred`."""
     if "endprob_" in parameters:
         raise ValueError("covariates cannot be combined with an end state")
+    if is_sparse(parameters["transmat_"]):
+        raise ValueError("covariates cannot be combined with a sparse transmat_")
     return LogitChain(
         parameters["startprob_"], parameters["transmat_"], parameters["transcoef_"], rows, n_states
     )

@@ -124,6 +124,7 @@ class Fitting(Model):
                 )
             self._search(learner, given, data, FIRST_BATCH_ITERATIONS, more_to_come=True)
             return self
+        _covariates.require_covariates(current, covariates)
         parameters = learner.checked(given)
         running = self._running_statistics(learner, parameters)
         log_likelihood, parameters, running = step(learner, parameters, running, data, rate)

@@ -34,7 +34,11 @@ class Forecast:
     @property
     def variance(self) -> np.ndarray:
         """The variance of each column, (horizon, n_features)."""
-        within = self.state_proba @ self._family.variance(self._parameters)
+        variances = self._family.variance(self._parameters)
+        endless = np.isinf(variances)  # such a state counts only where it is possible
+        within = np.where(
+            self.state_proba @ endless > 0, np.inf, self.state_proba @ np.where(endless, 0, variances)
+        )
         means = self._family.mean(self._parameters)
         return within + [
             row @ (means - mean) ** 2 for row, mean in zip(self.state_proba, self.mean, strict=True)

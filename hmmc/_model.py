@@ -50,7 +50,8 @@ class Model(Saveable, BaseEstimator):
         if self.stationary:
             kinds["stationary=True"] = StationaryTransitions(*shared)
         if self.left_to_right:
-            reach = 1 if self.left_to_right is True else check_integer(self.left_to_right, "left_to_right", 1)
+            flag = isinstance(self.left_to_right, bool | np.bool_)
+            reach = 1 if flag else check_integer(self.left_to_right, "left_to_right", 1)
             kinds["left_to_right"] = LeftToRight(*shared, reach)
         if "transcoef_" in parameters or "covariate reach" in parameters:
             size = n_covariates(parameters) or len(parameters.get("covariate reach", ()))

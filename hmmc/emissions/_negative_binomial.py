@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import betaln, digamma, xlogy, zeta
+from scipy.special import betaln, digamma, gammaln, xlogy, zeta
 
 from hmmc._core.composite import Joint
 from hmmc._core.lookup import LogTable
@@ -17,6 +17,7 @@ from hmmc.emissions._roots import climb
 
 LEAST_EXCESS = 1e-5  # of a fitted variance over the Poisson's, as a share of it
 MOST_DISPERSION = 1e6
+LARGE_SIZE = 1e4  # from here one term of Stirling's series is exact
 
 
 class NegativeBinomial(Columnwise):
@@ -55,9 +56,7 @@ class NegativeBinomial(Columnwise):
         arrays, parts = self._valid(parameters, n_states), []
         for column, means, dispersions in zip(X.T, arrays["means_"].T, arrays["dispersions_"].T, strict=True):
             values, codes = distinct(column)
-            counts, sizes, odds = values[:, None], 1 / dispersions, means * dispersions
-            ways = -np.log(counts + sizes) - betaln(sizes, counts + 1)
-            parts.append(_Column(ways - sizes * np.log1p(odds) + xlogy(counts, odds / (1 + odds)), codes))
+            parts.append(_Column(_log_probabilities(values[:, None], means, dispersions), codes))
             parts[-1].values = values
         return Joint(parts)
 
@@ -92,6 +91,17 @@ class NegativeBinomial(Columnwise):
 
 class _Column(LogTable):
     values: np.ndarray
+
+
+def _log_probabilities(counts: np.ndarray, means: np.ndarray, dispersions: np.ndarray) -> np.ndarray:
+    """Near the Poisson limit the log-gammas of the size would cancel, so Stirling's series takes over."""
+    sizes, odds = 1 / dispersions, means * dispersions
+    totals = counts + sizes
+    ways = -np.log(totals) - betaln(sizes, counts + 1) - counts * np.log(sizes)
+    if (large := sizes > LARGE_SIZE).any():
+        series = (totals - 0.5) * np.log1p(counts / sizes) - counts + (1 / totals - dispersions) / 12
+        ways = np.where(large, series - gammaln(counts + 1), ways)
+    return ways - sizes * np.log1p(odds) + xlogy(counts, means / (1 + odds))
 
 
 def _statistics(histograms: list[tuple[np.ndarray, np.ndarray]]) -> Statistics:

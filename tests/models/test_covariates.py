@@ -195,6 +195,8 @@ def test_covariates_must_suit_the_model():
     frame = pd.DataFrame(Z, columns=["a", "b"])
     with pytest.raises(ValueError, match="has no covariates"):
         hmmc.GaussianHMM(2, random_state=0).fit(X).score(X, covariates=Z)
+    with pytest.raises(ValueError, match="has no covariates"):
+        hmmc.GaussianHMM(1).fit(X).partial_fit(X, covariates=Z)
     with pytest.raises(ValueError, match="same order"):
         hmmc.GaussianHMM(1).fit(X, covariates=frame).score(X, covariates=frame[["b", "a"]])
     with pytest.raises(ValueError, match="pass covariates="):

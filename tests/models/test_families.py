@@ -143,6 +143,25 @@ def test_outliers_keep_their_digits(case, x):
     assert model.score(X) == pytest.approx(expected[0], rel=1e-11)
 
 
+@pytest.mark.parametrize("dispersion", [1e-3, 9e-5, 1e-11, 1e-30])
+def test_large_counts_near_the_poisson_limit_keep_their_digits(dispersion):
+    mpmath = pytest.importorskip("mpmath")
+    model, count, mean = planted("negative binomial"), 1_000_700, 10**6
+    model.means_, model.dispersions_ = np.full((2, 1), mean), np.full((2, 1), dispersion)
+    with mpmath.workdps(80):
+        size = 1 / mpmath.mpf(dispersion)
+        chance = mean / (size + mean)
+        expected = mpmath.log(mpmath.binomial(count + size - 1, count) * chance**count * (1 - chance) ** size)
+    assert model.score([count]) == pytest.approx(float(expected), abs=2e-8, rel=0)
+
+
+def test_an_infinite_variance_counts_only_in_a_possible_state():
+    model = planted("student")
+    assert np.isinf(model.forecast([[0, 0]]).variance).tolist() == [[False, True]]
+    model.startprob_, model.transmat_ = [0, 1], np.eye(2)
+    assert_allclose(model.forecast([[0, 0]]).variance, [[0.75, 6]])
+
+
 def test_certain_outcomes_can_be_impossible():
     model = planted("bernoulli")
     model.probs_ = [[0.0], [0.0]]

@@ -75,6 +75,13 @@ def test_partial_fit_and_known_states_keep_the_start_stationary():
     assert_allclose(counted.startprob_, [0.75, 0.25], atol=0.03)
 
 
+def test_a_state_that_cannot_recur_takes_no_part_in_a_fit():
+    X = by_hand([[0.9, 0.1], [0.3, 0.7]], stationary=True).sample(300, random_state=0)[0]
+    two = by_hand([[0.8, 0.2], [0.2, 0.8]], stationary=True, init_params="").fit(X)
+    three = by_hand([[0.8, 0.2, 0], [0.2, 0.8, 0], [0.5, 0, 0.5]], stationary=True, init_params="").fit(X)
+    assert_allclose(three.startprob_, [*two.startprob_, 0], atol=1e-9)
+
+
 def test_a_chain_with_two_stationary_distributions_is_refused():
     with pytest.raises(ValueError, match="stationary=True cannot choose"):
         by_hand(np.eye(2), stationary=True).score([1, 2])

@@ -10,8 +10,9 @@ from hmmc._arguments import as_prior
 from hmmc._core.categorical import Table
 from hmmc._core.chain import Chain
 from hmmc._core.checks import as_floats
+from hmmc._core.dense_chain import DenseChain
 from hmmc._core.distributions import draw, estimate
-from hmmc._core.sparse_chain import SparseChain, chain_for
+from hmmc._core.sparse_chain import FEWEST_STATES, SparseChain, chain_for
 from hmmc._covariates import logit_chain, require_covariates
 from hmmc._sparse import is_sparse, row_sums
 from hmmc.emissions._base import Parameters, Statistics
@@ -33,7 +34,9 @@ def chain_of(parameters: Parameters, n_states: int, covariates: np.ndarray | Non
     if covariates is not None:
         return logit_chain(parameters, n_states, covariates)
     survival = 1 - end_probabilities(parameters, n_states) if "endprob_" in parameters else None
-    return chain_for(parameters["startprob_"], parameters["transmat_"], n_states, survival)
+    matrix = parameters["transmat_"]
+    build = DenseChain if type(matrix) is np.ndarray and n_states < FEWEST_STATES else chain_for
+    return build(parameters["startprob_"], matrix, n_states, survival)
 
 
 def ending_evidence(parameters: Parameters, n_states: int, bounds: np.ndarray) -> Table:

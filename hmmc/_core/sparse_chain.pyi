@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from hmmc._core.chain import Chain
 
+FEWEST_STATES: int
+
 def chain_for(startprob: ArrayLike, transmat: Any, n_states: int = -1, survival: Any = None) -> Chain: ...
 
 class SparseChain(Chain):

@@ -25,7 +25,7 @@ from hmmc._core.vector cimport LANES, hmax, hmin, load, splat, vec, vectors, vma
 
 cnp.import_array()
 
-cdef Py_ssize_t FEWEST_STATES = 32  # below this, a dense product wins however many zeros it multiplies
+FEWEST_STATES = 32  # below this, a dense product wins however many zeros it multiplies
 
 
 def chain_for(startprob, transmat, Py_ssize_t n_states=-1, survival=None):

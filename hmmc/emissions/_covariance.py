@@ -27,9 +27,11 @@ def as_variances(covars: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def working_form(covars: Any, kind: str, shape: tuple[int, int]) -> np.ndarray:
     """Covariances of one type, given in their own shape or as full matrices, for means of `shape`."""
-    check_choice(kind, "covariance_type", TYPES)
     array, (n_states, dims) = as_floats(covars, "covars_"), shape
     given, full = array.shape, (n_states, dims, dims)
+    if type(kind) is str and ((kind == "diag" and given == shape) or (kind == "full" and given == full)):
+        return array
+    check_choice(kind, "covariance_type", TYPES)
     if kind == "tied" and given == full[1:]:
         return np.tile(array, (n_states, 1, 1))
     if kind == "spherical" and array.size == n_states and given[:1] == (n_states,):

@@ -156,12 +156,11 @@ class Gaussian(CompiledEmission):
         used = has_mass(mass)
         if "means_" in free:
             pull = statistics["first"] + weight * (centre - means)
-            new["means_"] = means + np.divide(pull, mass + weight, out=np.zeros_like(pull), where=used)
+            new["means_"] = means + np.divide(pull, mass + weight, out=np.zeros(pull.shape), where=used)
             statistics, means = covariance.recentred(statistics, new["means_"] - means), new["means_"]
         if "covars_" in free:
-            squares = statistics["second"] + covariance.square(
-                weight * (means - centre), means - centre, self._full
-            )
+            gap = means - centre
+            squares = statistics["second"] + covariance.square(weight * gap, gap, self._full)
             covars = self._estimate_covars(squares, mass, prior_squares, extra, used, parameters["covars_"])
             new["covars_"] = covariance.floored(covars, self._least(parameters), self.covariance_type)
         return new

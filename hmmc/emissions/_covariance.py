@@ -27,9 +27,11 @@ def as_variances(covars: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def working_form(covars: Any, kind: str, shape: tuple[int, int]) -> np.ndarray:
     """Covariances of one type, given in their own shape or as full matrices, for means of `shape`."""
-    check_choice(kind, "covariance_type", TYPES)
     array, (n_states, dims) = as_floats(covars, "covars_"), shape
     given, full = array.shape, (n_states, dims, dims)
+    if type(kind) is str and ((kind == "diag" and given == shape) or (kind == "full" and given == full)):
+        return array
+    check_choice(kind, "covariance_type", TYPES)
     if kind == "tied" and given == full[1:]:
         return np.tile(array, (n_states, 1, 1))
     if kind == "spherical" and array.size == n_states and given[:1] == (n_states,):
@@ -59,10 +61,14 @@ def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:
     mass, first, second = totals[..., :1], totals[..., 1 : 1 + dims], totals[..., 1 + dims :]
     if not full:
         return {"mass": mass - second[..., dims:], "first": first, "second": second[..., :dims]}
-    steps = np.arange(dims)
+    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": from_triangles(second, dims)}
+
+
+def from_triangles(packed: np.ndarray, size: int) -> np.ndarray:
+    """Symmetric matrices from their lower triangles."""
+    steps = np.arange(size)
     larger = np.maximum.outer(steps, steps)
-    entries = larger * (larger + 1) // 2 + np.minimum.outer(steps, steps)
-    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": second[..., entries]}
+    return packed[..., larger * (larger + 1) // 2 + np.minimum.outer(steps, steps)]
 
 
 def square(a: np.ndarray, b: np.ndarray, full: bool) -> np.ndarray:

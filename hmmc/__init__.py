@@ -39,7 +39,7 @@ _HOMES = {
     "load": "_storage",
     "select_model": "_selection",
 }
-_SUBMODULES = ("emissions", "grid", "inference", "text")
+_SUBMODULES = ("emissions", "grid", "inference", "plot", "text")
 __all__ = list(_HOMES)
 
 

@@ -58,7 +58,7 @@ def size_in_inches(ax: Axes) -> np.ndarray:
 
 def as_label(value: Any, limit: int = 24) -> str:
     """A short, visible form of a name or a symbol."""
-    text = str(value)
+    text = "␣" if str(value) == " " else str(value)
     if not (text.strip() and text.isprintable()):
         text = repr(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -77,10 +77,10 @@ def _draw_diagram(ax: Axes | None, matrix: np.ndarray, labels: list[str]) -> Axe
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
     points_per_unit = 72 * (size_in_inches(ax) / (high - low)).min()
+    size = min(12, 2.7 * RADIUS * points_per_unit / max(map(len, labels)))
 
     for centre, label, color, pale in zip(centres, labels, colors, state_colors(n_states, 0.35), strict=True):
         ax.add_patch(Circle((centre.real, centre.imag), RADIUS, fc=pale, ec=color, lw=1.5, zorder=3))
-        size = min(12, 2.7 * RADIUS * points_per_unit / len(label))
         ax.text(centre.real, centre.imag, label, size=size, c=INK, ha="center", va="center", **LITERAL)
 
     curves = {

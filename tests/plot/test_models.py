@@ -66,7 +66,7 @@ def test_few_symbols_are_bars_and_many_are_a_table(texts_of):
     table = [[0.1, 0.2, 0.7], [0.5, 0.5, 0]]
     ax = plot.emissions(with_chain(hmmc.CategoricalHMM(2), emissionprob_=table, symbols_=["$^$", " ", "\n"]))
     assert_allclose([bar.get_height() for bar in ax.patches], np.ravel(table))
-    assert {"$^$", "' '", r"'\n'"} <= set(texts_of(ax))
+    assert {"$^$", "␣", r"'\n'"} <= set(texts_of(ax))
     table = np.random.default_rng(0).dirichlet(np.ones(100), 5)
     ax = plot.emissions(with_chain(hmmc.CategoricalHMM(5), emissionprob_=table))
     assert ax.images[0].get_array().max() == table.max()

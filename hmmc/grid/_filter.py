@@ -222,8 +222,8 @@ class GridFilter:
 
         Returns
         -------
-        ndarray of shape (n_steps, *shape)
-            Row t is the belief about the cell after action t.
+        ndarray of shape (n_steps, ...)
+            Row t, which has the grid's shape, is the belief about the cell after action t.
         """
         return smooth(self._model, *as_run(actions, readings))
 

@@ -20,6 +20,9 @@ templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
 
+# autosummary lists a module's __all__, but passes over names that have yet to be imported.
+for module in hmmc, hmmc.plot:
+    vars(module).update({name: getattr(module, name) for name in module.__all__})
 autosummary_ignore_module_all = False
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"

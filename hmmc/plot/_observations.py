@@ -1,5 +1,6 @@
 """Observations as columns to draw, with the time of each step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -53,7 +54,9 @@ class Observations:
         if not several and isinstance(X, list | tuple | np.ndarray) and 0 < len(X) < n_steps:
             several = hasattr(X[0], "__len__") and getattr(X, "ndim", 1) == 1
         self._sequences = list(X) if several else [X]
-        sizes = [len(sequence) for sequence in self._sequences]
+        self._tables = [_as_table(sequence) for sequence in self._sequences]
+        self.names = _column_names(self._sequences[0])
+        sizes = [len(table) for table in self._tables]
         if sum(sizes) != n_steps:
             raise ValueError(f"X has {sum(sizes)} steps, but there are states for {n_steps}")
         self.bounds = as_bounds(sizes if several else lengths, n_steps)
@@ -75,17 +78,15 @@ class Observations:
         return Clock(index.to_numpy(float), as_label(name or "step"))
 
     def columns(self) -> list[Column]:
-        table = np.concatenate([_as_table(sequence) for sequence in self._sequences])
-        first = self._sequences[0]
-        names = getattr(first, "columns", [getattr(first, "name", None)] * table.shape[1])
+        table = np.concatenate(self._tables)
         return [
-            _as_column(column_label(names, position, table.shape[1]), values)
+            _as_column(column_label(self.names, position, table.shape[1]), values)
             for position, values in enumerate(table.T)
         ]
 
     def column(self, key: Any) -> Column:
         columns = self.columns()
-        return columns[column_position(key, getattr(self._sequences[0], "columns", None), len(columns))]
+        return columns[column_position(key, self.names, len(columns))]
 
 
 def column_label(names: Any, position: int, n_columns: int) -> str:
@@ -105,11 +106,24 @@ def column_position(key: Any, names: Any, n_columns: int) -> int:
     raise ValueError(f"there is no column {key!r}: give a number from 0 to {n_columns - 1}{by_name}")
 
 
+def _column_names(sequence: Any) -> list[Any] | None:
+    if is_pandas(sequence):
+        return list(sequence.columns) if sequence.ndim == 2 else [sequence.name]
+    fields = (
+        sequence
+        if isinstance(sequence, Mapping)
+        else getattr(getattr(sequence, "dtype", None), "names", None)
+    )
+    return None if fields is None else list(fields)
+
+
 def _as_table(sequence: Any) -> np.ndarray:
+    if not is_pandas(sequence) and (names := _column_names(sequence)):
+        return np.column_stack([np.asarray(sequence[name], object) for name in names])
     if isinstance(sequence, np.ma.MaskedArray):
         sequence = sequence.tolist()  # with None where it is masked
     table = np.asarray(list(sequence) if isinstance(sequence, str | bytes) else sequence)
-    return table.reshape(len(table), -1)
+    return table if table.ndim == 2 else table.reshape(-1, 1)
 
 
 def _as_column(name: str, values: np.ndarray) -> Column:

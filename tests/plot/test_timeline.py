@@ -74,8 +74,9 @@ def test_gaps_stay_gaps_and_a_lone_value_shows(levels):
         assert np.flatnonzero(line.get_markevery()).tolist() == [0, 2]
 
 
-def test_columns_are_chosen_and_named(texts_of):
-    X = pd.DataFrame({"a": [1.0, 2], "word": ["x", "y"], "b": [3, 4]})
+@pytest.mark.parametrize("form", [dict, pd.DataFrame, lambda X: pd.DataFrame(X).to_records(index=False)])
+def test_columns_are_chosen_and_named(texts_of, form):
+    X = form({"a": [1.0, 2], "word": ["x", "y"], "b": [3, 4]})
     assert [line.get_ydata().tolist() for line in plot.states([0, 1], X).lines] == [[1, 2], [3, 4]]
     assert {"word", "x", "y"} <= set(texts_of(plot.states([0, 1], X, column="word")))
 

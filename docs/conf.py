@@ -7,6 +7,8 @@ import nltk
 
 import hmmc
 
+MODULES = hmmc, hmmc.emissions, hmmc.inference, hmmc.text, hmmc.grid, hmmc.plot
+
 project, release = "hmmc", hmmc.__version__
 author = copyright = "The hmmc developers"
 extensions = [
@@ -20,10 +22,8 @@ templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
 
-# autosummary lists a module's __all__, but passes over names that have yet to be imported.
-for module in hmmc, hmmc.plot:
-    vars(module).update({name: getattr(module, name) for name in module.__all__})
-autosummary_ignore_module_all = False
+# autosummary's own list of members would pass over names that are imported lazily.
+autosummary_context = {"public_names": {module.__name__: module.__all__ for module in MODULES}}
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
 numpydoc_show_class_members = False

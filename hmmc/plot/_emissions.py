@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from hmmc.emissions import Mixed
 from hmmc.emissions._base import Emission, Parameters
 from hmmc.emissions._table import SymbolTable
 from hmmc.plot._models import as_estimator
@@ -45,7 +46,7 @@ def emissions(
     Parameters
     ----------
     model : estimator
-        With any emission family, one of your own included.
+        With any emission family but an autoregressive one; your own included.
     X : array-like or list, optional
         Numbers to draw as a histogram. Each curve is then scaled by its state's share of X, so that
         their sum should follow the histogram.
@@ -61,11 +62,16 @@ def emissions(
     """
     model, state_names = as_estimator(model, state_names)
     family, parameters, n_states = model._family(), model._parameters(), model.n_components
+    if family.looks_back:
+        raise ValueError("an autoregressive state has no one distribution to draw: it depends on the past")
+    names = parameters.get("feature_names_in_")
+    if isinstance(family, Mixed):
+        column, family, parameters, names = _part_for(column, family, parameters)
     if isinstance(family, SymbolTable):
-        return _draw_symbols(ax, parameters, state_names)
+        return _draw_symbols(ax, parameters, names, state_names)
     labels, colors = state_labels(state_names, n_states), state_colors(n_states)
     draws = family.sample(parameters, np.arange(n_states).repeat(DRAWS), np.random.default_rng(0))
-    draws, names = np.reshape(draws, (n_states, DRAWS, -1)), parameters.get("feature_names_in_")
+    draws = np.reshape(draws, (n_states, DRAWS, -1))
     position, n_columns = column_position(column, names, draws.shape[2]), draws.shape[2]
     is_count = bool((draws[..., position] % 1 == 0).all())
     points = _points(draws[..., position], is_count)
@@ -75,7 +81,9 @@ def emissions(
 
     ax, others = axes_or_new(ax, (7, 3.5)), []
     if posteriors is not None:
-        name, values, _ = Observations(X, lengths, len(posteriors)).column(column)
+        observations = Observations(X, lengths, len(posteriors))
+        observations.names = observations.names or _unnamed_columns(model)
+        name, values, _ = observations.column(column)
         if not (seen := ~np.isnan(values)).any():
             raise ValueError(f"X has no value in the column {column!r}")
         curves *= posteriors[seen].mean(axis=0)
@@ -92,10 +100,27 @@ def emissions(
     return ax
 
 
-def _draw_symbols(ax: Axes | None, parameters: Parameters, state_names: Names) -> Axes:
+def _part_for(
+    column: Any, mixed: Mixed, parameters: Parameters
+) -> tuple[Any, Emission, Parameters, list[Any]]:
+    """A column's key, and the family, the parameters and all the columns of the part that models it."""
+    keys = mixed._labels()
+    key = keys[column_position(column, keys, len(keys))]
+    part = next(part for part in mixed._parts() if key in part.labels)
+    return key, part.family, part.own(parameters), part.labels
+
+
+def _unnamed_columns(model: Any) -> Any:
+    """The names that a model gives to the columns of a plain array."""
+    if isinstance(family := model._family(), Mixed):
+        return family._labels() if isinstance(family._labels()[0], str) else None
+    return vars(model).get("feature_names_in_")
+
+
+def _draw_symbols(ax: Axes | None, parameters: Parameters, columns: Any, state_names: Names) -> Axes:
     table = parameters["emissionprob_"]
     n_states, n_symbols = table.shape
-    counted = parameters.get("feature_names_in_", ())  # a multinomial's columns are its symbols
+    counted = () if columns is None else columns  # a multinomial's columns are its symbols
     known: Any = parameters.get("symbols_", counted if len(counted) == n_symbols > 1 else ())
     shown = np.sort(np.argsort(-table.max(axis=0), kind="stable")[:MAX_SYMBOLS])
     symbols = [as_label(known[code] if code < len(known) else code, 14) for code in shown]

@@ -33,6 +33,7 @@ def transitions(
     ----------
     model : estimator, or array-like of shape (n_states, n_states)
         A model, or a transition matrix. With an end state, the moves are given that there is a next step.
+        With covariates, they are those at ``covariate_means_``.
     kind : {"auto", "diagram", "table"}, default="auto"
         Circles and arrows, or shaded cells. "auto" is a diagram up to 12 states and 25 arrows.
     threshold : float, default=0.005

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import sparse, stats
 
 import hmmc
 from hmmc import plot
@@ -113,6 +113,31 @@ def test_the_best_heldout_likelihood_is_the_highest(levels):
 def test_a_character_model_shows_its_learning_curve():
     model = CharacterModel(13, n_iter=4, random_state=0).fit("abc" * 100, validation="abcabc")
     assert_allclose(plot.convergence(model).lines[0].get_xydata(), model.learning_curve_)
+
+
+@pytest.mark.parametrize("keys", [("kind", "count"), (0, 1)])
+def test_mixed_columns_are_drawn_one_at_a_time(keys, texts_of):
+    families = dict(zip(keys, [hmmc.emissions.Categorical(), hmmc.emissions.Poisson()], strict=True))
+    X = np.array([["a", 1], ["a", 3], ["b", 2], ["a", 2]], object)
+    model = hmmc.HMM(1, families).fit(X)
+    ax = plot.emissions(model, column=keys[0])
+    assert_allclose([bar.get_height() for bar in ax.patches], [0.75, 0.25])
+    assert {"a", "b"} <= set(texts_of(ax))
+    line = plot.emissions(model, X, column=keys[1]).lines[1]
+    assert_allclose(line.get_ydata(), stats.poisson(2).pmf(line.get_xdata()))
+
+
+def test_an_autoregression_has_states_to_draw_but_no_emissions():
+    model = with_chain(hmmc.AutoregressiveHMM(), intercepts_=[[0]], coefs_=[[[[0.5]]]], covars_=[[[1]]])
+    assert plot.states(model, [1, 2, 0]).lines[0].get_ydata().tolist() == [1, 2, 0]
+    with pytest.raises(ValueError, match="depends on the past"):
+        plot.emissions(model)
+
+
+def test_a_sparse_chain(levels):
+    dense = np.array(levels.transmat_)
+    levels.transmat_ = sparse.csr_array(dense)
+    assert_allclose(plot.transitions(levels, kind="table").images[0].get_array(), dense)
 
 
 def test_bad_input_is_named(levels):

@@ -93,6 +93,13 @@ class Learner:
             | self.family._maximise(parameters, statistics["emission"], self.free)
         )
 
+    def sharpened(self, old: Parameters, new: Parameters, data: Dataset) -> Parameters:
+        """The same update, redone from moments about the new means if it moved so far as to lose digits."""
+        if (origins := self.family._better_origins(old, new)) is None:
+            return new
+        old = old | {"origins": origins}
+        return self.maximise(old, self.expect(old, data)[1]) | {"origins": None}
+
     def revived(self, parameters: Parameters, start: Parameters, least: float) -> Parameters:
         """Give a chance to whatever was possible at the `start` and has merely not been seen since."""
         emissions = revived_rows(parameters, start, least, self.free.intersection(self.family.distributions))
@@ -118,7 +125,9 @@ class Run:
         monitor = self.monitor
         while monitor.iter < n_iter and not (monitor.iter and monitor.converged):
             log_likelihood, statistics = learner.expect(self.parameters, data)
-            self.parameters = learner.maximise(self.parameters, statistics)
+            old, self.parameters = self.parameters, learner.maximise(self.parameters, statistics)
+            if monitor.iter in (0, monitor.n_iter - 1):  # between those, the next iteration makes up for it
+                self.parameters = learner.sharpened(old, self.parameters, data)
             self.moves = statistics["chain"]["moves"]
             monitor.report(log_likelihood)
             on_step(log_likelihood)

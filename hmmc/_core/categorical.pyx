@@ -76,7 +76,7 @@ cdef class Table(Source):
         if not cnp.PyArray_ISINTEGER(symbols):
             raise ValueError("symbols must be integers")
         if not cnp.PyArray_ISCARRAY_RO(symbols):
-            symbols = np.require(symbols, symbols.dtype.newbyteorder("="), "CA")
+            symbols = np.require(symbols, symbols.dtype.newbyteorder("="), ["C", "A"])
         self.array, self.symbols = symbols, <const char*>cnp.PyArray_DATA(symbols)
         self.symbol_size, self.is_signed = cnp.PyArray_ITEMSIZE(symbols), cnp.PyArray_ISSIGNED(symbols)
         self.set_shape(cnp.PyArray_SIZE(symbols), n_states)

@@ -75,7 +75,7 @@ cdef class Chain:
     def log_moves_into(self, Py_ssize_t time, states):
         """Row r holds log A[:, states[r]], for the move that leaves observation time + r."""
         cdef cnp.ndarray out = np.full((len(states), self.n_states), -INFINITY)
-        cdef cnp.ndarray targets = np.require(states, np.intp, "CA")
+        cdef cnp.ndarray targets = np.require(states, np.intp, ["C", "A"])
         cdef Py_ssize_t r, e
         cdef Edges edges
         self.prepare_edges()

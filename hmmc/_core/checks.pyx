@@ -26,7 +26,7 @@ cpdef cnp.ndarray as_floats(values, str name):
             raise TypeError("Complex data not supported")
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
-        return np.require(array, np.float64, "CA")
+        return np.require(array, np.float64, ["C", "A"])
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers ({error})") from None
 
@@ -87,7 +87,7 @@ cdef cnp.ndarray as_whole_numbers(lengths):
         array = array.astype(np.intp) if (array == np.rint(array)).all() else array
     if array.ndim != 1 or array.dtype.kind not in "iu":
         raise ValueError("lengths must be a flat list of integers, one for each sequence")
-    return np.require(array, np.intp, "CA")
+    return np.require(array, np.intp, ["C", "A"])
 
 
 cpdef cnp.ndarray as_bounds(lengths, Py_ssize_t n_steps):

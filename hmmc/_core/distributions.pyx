@@ -85,7 +85,7 @@ def draw(probabilities, rows, rng, Py_ssize_t n=0, Py_ssize_t first=0):
     cdef Py_ssize_t n_rows = len(table), size = cnp.PyArray_DIM(table, 1), done = 0, block, t, row = first
     cdef const Py_ssize_t* row_of = NULL
     if rows is not None:
-        rows = np.require(rows, np.intp, "CA")
+        rows = np.require(rows, np.intp, ["C", "A"])
         n, row_of = rows.size, indices(rows)
         if n and not 0 <= rows.min() <= rows.max() < n_rows:
             raise ValueError(f"states must lie between 0 and {n_rows - 1}")

@@ -20,7 +20,7 @@ cdef class Coded(Source):
 
     cdef int set_codes(self, codes, Py_ssize_t n_codes, Py_ssize_t n_states) except -1:
         cdef Py_ssize_t j
-        self.array = np.require(codes, np.intp, "CA")
+        self.array = np.require(codes, np.intp, ["C", "A"])
         if np.size(self.array) and self.array.max() >= n_codes:
             raise ValueError(f"codes must be below {n_codes}")
         self.codes = indices(self.array)

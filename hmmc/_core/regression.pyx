@@ -254,7 +254,7 @@ def refit(products, intercepts, coefs, centre, bint fits_intercepts, bint fits_c
 def accumulate(coefs, states, series):
     """Add to each row of `series`, after the first `order`, what its state makes of the rows before it."""
     cdef cnp.ndarray table = as_floats(coefs, "coefs_"), out = np.array(series, float, order="C")
-    cdef cnp.ndarray path = np.require(states, np.intp, "CA")
+    cdef cnp.ndarray path = np.require(states, np.intp, ["C", "A"])
     cdef Py_ssize_t order = np.shape(table)[1], dims = np.shape(table)[2], t, lag, d, e
     if np.shape(out) != (order + len(path), dims) or not 0 <= path.min() <= path.max() < len(table):
         raise ValueError("the states do not suit the series and the coefficients")

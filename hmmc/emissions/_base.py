@@ -187,6 +187,10 @@ class Emission(Saveable, BaseEstimator):
             array[unused] = parameters[name][unused]
         return new
 
+    def _better_origins(self, old: Parameters, new: Parameters) -> np.ndarray | None:
+        """Points about which to gather again, as ``parameters["origins"]``, if the update was imprecise."""
+        return None
+
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         """Statistics of the same mass that would leave the parameters as they are; here, by sampling."""
         n_states, mass = len(statistics["mass"]), statistics["mass"]

@@ -135,9 +135,11 @@ def floored(covars: np.ndarray, least: np.ndarray, kind: str) -> np.ndarray:
         try:
             np.linalg.cholesky(correlations - LEAST_EIGENVALUE * np.eye(len(least)))
         except np.linalg.LinAlgError:
+            # Rounding beside an outlier can leave "correlations" so large that they would swamp the lift.
+            correlations = correlations.clip(-1, 1)
             values, vectors = np.linalg.eigh(correlations)
             lift = vectors * np.sqrt(np.maximum(LEAST_EIGENVALUE - values, 0))[..., None, :]
-            covars += lift @ lift.swapaxes(-1, -2) * units
+            covars = (correlations + lift @ lift.swapaxes(-1, -2)) * units
     return covars
 
 

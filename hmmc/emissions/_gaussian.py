@@ -145,7 +145,7 @@ class Gaussian(CompiledEmission):
         return matrices
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        return Gaussians(*self._arrays(parameters, n_states), X)
+        return Gaussians(*self._arrays(parameters, n_states), X, parameters.get("origins"))
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
         return covariance.read_moments(source.totals, X.shape[1], self._full)
@@ -154,6 +154,8 @@ class Gaussian(CompiledEmission):
         means, mass, new = parameters["means_"], statistics["mass"], {}
         centre, weight, prior_squares, extra = parameters["priors"]
         used = has_mass(mass)
+        if parameters.get("origins") is not None:
+            means = parameters["origins"]
         if "means_" in free:
             pull = statistics["first"] + weight * (centre - means)
             new["means_"] = means + np.divide(pull, mass + weight, out=np.zeros(pull.shape), where=used)
@@ -164,6 +166,14 @@ class Gaussian(CompiledEmission):
             covars = self._estimate_covars(squares, mass, prior_squares, extra, used, parameters["covars_"])
             new["covars_"] = covariance.floored(covars, self._least(parameters), self.covariance_type)
         return new
+
+    def _better_origins(self, old: Parameters, new: Parameters) -> np.ndarray | None:
+        means = new["means_"]
+        variances = covariance.as_variances(self._working(new), means)
+        return means if (np.abs(means - old["means_"]) > 1e3 * np.sqrt(variances)).any() else None
+
+    def _working(self, parameters: Parameters) -> np.ndarray:
+        return parameters["covars_"]
 
     def _estimate_covars(
         self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: Any, old: np.ndarray

@@ -176,9 +176,9 @@ class GaussianMixture(Gaussian):
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         arrays, X = self._shaped(parameters, n_states), as_floats(X, "X")
         means, covars = arrays["means_"], self._working(arrays)
-        return Mixture(
-            [Gaussians(means[:, m], covars[:, m], X) for m in range(self.n_mix)], arrays["weights_"]
-        )
+        origins = means if parameters.get("origins") is None else parameters["origins"]
+        parts = [Gaussians(means[:, m], covars[:, m], X, origins[:, m]) for m in range(self.n_mix)]
+        return Mixture(parts, arrays["weights_"])
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
         totals = np.stack([part.totals for part in source.parts], axis=1)

@@ -17,6 +17,7 @@ IN_ORDER = "a row's state depends on the rows around it"
 CANNOT_APPLY = {
     "check_all_zero_sample_weights_error": WEIGHTS,
     "check_sample_weight_equivalence_on_dense_data": WEIGHTS,
+    "check_sample_weight_equivalence_on_sparse_data": WEIGHTS,
     "check_sample_weights_list": WEIGHTS,
     "check_sample_weights_not_an_array": WEIGHTS,
     "check_sample_weights_not_overwritten": WEIGHTS,

@@ -81,8 +81,9 @@ def settled(transmat: Any, startprob: ArrayLike | None, name: str, remedy: str) 
     # The start is one more state, which nothing enters. Bypassing transient states empties it into the rest.
     moves = np.vstack([matrix, start])
     for state in np.flatnonzero(~np.isin(group, closed)) if len(closed) > 1 else ():
-        moves[state, state] = 0
-        moves += np.outer(moves[:, state], moves[state] / moves[state].sum())
+        np.fill_diagonal(moves, 0)  # staying changes no destination, and would let rare exits underflow
+        moves /= np.maximum(moves.sum(axis=1, keepdims=True), np.finfo(float).smallest_subnormal)
+        moves += np.outer(moves[:, state], moves[state])
         moves[:, state] = 0
     distribution = np.zeros(len(matrix))
     for members in (group == label for label in closed):

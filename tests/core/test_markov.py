@@ -38,6 +38,11 @@ def test_the_start_chooses_among_closed_groups():
         stationary_distribution(ruin)
 
 
+def test_exits_whose_product_underflows():
+    transmat = [[0, 1, 1e-200, 3e-200], [1e-200, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    assert_allclose(stationary_distribution(transmat, [1, 0, 0, 0]), [0, 0, 0.25, 0.75])
+
+
 @pytest.mark.parametrize("n", [-1, 1.5, None])
 def test_bad_number_of_steps(n):
     with pytest.raises(ValueError, match="n must be an integer"):

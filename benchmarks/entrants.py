@@ -41,10 +41,10 @@ def hmmc_ops(case, n_jobs=None):
     return estimator_ops(hmmc, case, n_jobs=n_jobs)
 
 
-def hmmlearn_ops(case):
+def hmmlearn_ops(case, implementation="scaling"):
     from hmmlearn import hmm
 
-    return estimator_ops(hmm, case, {"covars_prior": 1e-9}, implementation="scaling")
+    return estimator_ops(hmm, case, {"covars_prior": 1e-9}, implementation=implementation)
 
 
 def dynamax_ops(case):

@@ -34,7 +34,7 @@ class Case:
 
     def __init__(self, work, seed=7):
         rng = np.random.default_rng(seed)
-        self.work, n, w = work, work.states, work.width
+        self.work, n = work, work.states
         self.start = rng.dirichlet(np.ones(n))
         self.trans = work.stay * np.eye(n) + (1 - work.stay) * rng.dirichlet(np.ones(n), n)
         spread = 3 * work.length // 4 if work.ragged else 0
@@ -43,19 +43,29 @@ class Case:
         cdf, draws, path = self.trans.cumsum(1), rng.random(total), np.zeros(total, int)
         for t in range(1, total):
             path[t] = min(cdf[path[t - 1]].searchsorted(draws[t]), n - 1)
+        self.observe(path, rng)
+
+    def observe(self, path, rng, separation=2):
+        """Draw the emissions' parameters, and X along a path of states."""
+        work, n, w = self.work, self.work.states, self.work.width
         if work.emission == "categorical":
-            self.emit = rng.dirichlet(np.ones(w), n)
-            self.X = np.zeros((total, 1), np.int64)
+            self.emit = rng.dirichlet(np.full(w, 2 / separation), n)
+            self.X = np.zeros((len(path), 1), np.int64)
             for k in range(n):
                 self.X[path == k, 0] = rng.choice(w, (path == k).sum(), p=self.emit[k])
+            return
+        self.means = rng.normal(0, separation / np.sqrt(w), (n, w))
+        self.variances = rng.uniform(0.5, 1.5, (n, w))
+        noise = rng.normal(size=(len(path), w))
+        if work.emission == "diag":
+            self.X = self.means[path] + np.sqrt(self.variances)[path] * noise
         else:
-            self.means = rng.normal(0, 2 / np.sqrt(w), (n, w))
-            self.variances = rng.uniform(0.5, 1.5, (n, w))
-            self.covs = np.stack([np.diag(v) for v in self.variances])
-            self.covs += 0.2 * (work.emission == "full")
-            noise = rng.normal(size=(total, w))
+            self.covs = np.stack([np.diag(v) for v in self.variances]) + 0.2
             self.X = self.means[path] + np.einsum("tij,tj->ti", np.linalg.cholesky(self.covs)[path], noise)
-        self.pieces = np.split(self.X, self.lengths.cumsum()[:-1])
+
+    @property
+    def pieces(self):
+        return np.split(self.X, self.lengths.cumsum()[:-1])
 
     def padded(self):
         mask = np.arange(self.lengths.max()) < self.lengths[:, None]

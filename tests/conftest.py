@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from soundness import seeds
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -13,3 +14,21 @@ def data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared/data is absent")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, help="how many random cases each test in tests/soundness tries")
+    parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of them")
+
+
+@pytest.fixture
+def check_seeds(request):
+    """Runs `check(seed)` on a sample of seeds, or on those that the command line asks for."""
+
+    def run(check, sample):
+        first, asked = request.config.getoption("first_seed"), request.config.getoption("cases")
+        runner = seeds.failures_on_every_core if (asked or 0) > seeds.BATCH else seeds.failures
+        if found := runner(check, range(first, first + (asked or sample))):
+            pytest.fail("\n".join([f"{len(found)} failed:", *found[:50]]), pytrace=False)
+
+    return run

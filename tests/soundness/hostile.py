@@ -30,27 +30,28 @@ def draw_case(rng):
     n, lengths = draw_shape(rng)
     kind, transmat = draw_chain(rng, n)
     start = pick(rng, np.full(n, 1 / n), np.eye(1, n)[0], *hostile_rows(rng, 2, n))
-    states = np.concatenate([draw_story(rng, start, transmat, length) for length in lengths])
+    firsts = rng.choice(n, len(lengths), p=start)
+    states = np.concatenate([draw_story(rng, transmat, *pair) for pair in zip(firsts, lengths, strict=True)])
     family = pick(rng, log_emissions, log_emissions, symbols, symbols, gaussians)
     description = f"{family.__name__}, {n} states, {kind}, {len(lengths)} sequences up to {lengths.max()}"
     return Case(description, start, transmat, lengths, *family(rng, n, states))
 
 
 def draw_shape(rng):
-    """Most are short. A quarter are long enough to be cut, and a third of those to be threaded."""
+    """Most are short. A fifth are long enough to be cut into pieces, and many of those to be threaded."""
     n = int(pick(rng, *rng.integers(2, 5, 3), *rng.integers(1, 10, 2), rng.integers(9, 34)))
     size = rng.random()
-    if size < 0.04:
+    if size < 0.03:
         n = int(log_uniform(rng, 34, 200))
-        return n, rng.integers(1, log_uniform(rng, 2, 3e6 / n**2), rng.integers(1, 4))
-    if size < 0.6:
+        return n, rng.integers(1, log_uniform(rng, 2, 2e6 / n**2), rng.integers(1, 4))
+    if size < 0.68:
         return n, rng.integers(1, log_uniform(rng, 4, 300), rng.integers(1, 4))
-    if size < 0.75:
+    if size < 0.8:
         return n, rng.integers(1, log_uniform(rng, 2, 100), int(log_uniform(rng, 4, 45)))
     longest = int(log_uniform(rng, 1000, 1000 + 2e5 / (n + n * n / 8)))
     if rng.random() < 0.3:
         longest = longest // 32 * 32 + pick(rng, 0, 1, 2)
-    others = [int(log_uniform(rng, 1, longest)) for _ in range(pick(rng, 0, 0, 1, 3))]
+    others = [int(log_uniform(rng, 1, longest)) for _ in range(pick(rng, 0, 0, 0, 1, 2))]
     return n, rng.permutation([longest, *others])
 
 
@@ -85,12 +86,12 @@ def draw_stretch(rng, n_steps):
     return slice(first, first + int(log_uniform(rng, 1, n_steps + 1)))
 
 
-def draw_story(rng, start, transmat, n_steps):
-    """The states that the evidence will favour: a path, perhaps with stretches that the chain forbids."""
-    states, anywhere = walk(rng, start, transmat, n_steps), np.full(len(start), 1 / len(start))
+def draw_story(rng, transmat, first, n_steps):
+    """The states that the evidence will favour: a path, perhaps with jumps that the chain forbids."""
+    states = walk(rng, first, transmat, n_steps)
     for _ in range(pick(rng, 0, 0, 1, 3) if n_steps > 1 else 0):
         stretch = states[min(draw_stretch(rng, n_steps).start, n_steps - 1) :]
-        stretch[:] = walk(rng, anywhere, transmat, len(stretch))
+        stretch[:] = walk(rng, rng.integers(len(transmat)), transmat, len(stretch))
     return states
 
 

@@ -21,7 +21,7 @@ def check(seed):
     transmat = csr_array(case.transmat) if rng.random() < 0.2 else case.transmat
     subject = (Estimator if case.parameters else Functions)(case, transmat, pick(rng, 1, 2, 3))
     parts = np.split(case.logs, np.cumsum(case.lengths)[:-1])
-    answers = [wide.solve(case.start, case.transmat, part) for part in parts]
+    answers = list(map(wide.Oracle(case.start, case.transmat).solve, parts))
     try:
         if any(isinstance(answer, int) for answer in answers):
             check_impossible(subject, answers)

@@ -19,7 +19,7 @@ def test_the_wide_oracle_agrees_with_sixty_digits():
     cases = (hostile.draw_case(np.random.default_rng(seed)) for seed in range(150))
     for case in (case for case in cases if len(case.start) < 5):
         problem = case.start, case.transmat, case.logs[:40].astype(float)
-        got, expected = wide.solve(*problem), oracle.exact(*problem)
+        got, expected = wide.Oracle(*problem[:2]).solve(problem[2]), oracle.exact(*problem)
         if expected is None:
             assert oracle.exact(*problem[:2], problem[2][: got + 1]) is None
             assert got == 0 or oracle.exact(*problem[:2], problem[2][:got])

@@ -7,79 +7,88 @@
 
 /* digits * exp(1024 * power), with the digits within exp(±512) or zero. */
 typedef struct { long double digits; int64_t power; } Wide;
-typedef struct { int64_t from, to; double chance; } Move;
+
+/* The moves into, or out of, state j are those from `firsts[j]` to `firsts[j + 1]`. */
+typedef struct { const int64_t *firsts, *others; const long double *chances; } Moves;
 
 #define UP 5.218545434367434201121209534E+444L
 #define ROOT_UP 2.284413586539756640378751517E+222L
-static const Wide ZERO = {0, INT64_MIN / 4}, ONE = {1, 0};
+#define NO_POWER (INT64_MIN / 4)
 
 static inline Wide wide(long double digits, int64_t power) {
-    if (digits == 0) return ZERO;
+    if (digits == 0) return (Wide){0, NO_POWER};
     for (; digits >= ROOT_UP; power++) digits /= UP;
     for (; digits < 1 / ROOT_UP; power--) digits *= UP;
     return (Wide){digits, power};
 }
 
+/* exp(1024 * power). Even beside a denormal chance, what this drops is below exp(-2000) of the rest. */
+static inline long double unit(int64_t power) {
+    static const long double units[] = {0, 1 / (UP * UP * UP), 1 / (UP * UP), 1 / UP, 1, UP, UP * UP};
+    return units[power < -4 ? 0 : power + 4];
+}
+
 static inline Wide times(Wide a, Wide b) { return wide(a.digits * b.digits, a.power + b.power); }
-static inline Wide scaled(Wide a, double factor) { return wide(a.digits * factor, a.power); }
 static inline Wide inverse(Wide a) { return wide(1 / a.digits, -a.power); }
 static inline double logarithm(Wide a) { return logl(a.digits) + 1024.0L * a.power; }
-
-static inline Wide larger(Wide a, Wide b) {
-    return (a.power == b.power ? a.digits > b.digits : a.power > b.power) ? a : b;
-}
-
-static inline Wide plus(Wide a, Wide b) {
-    if (a.power == b.power) return wide(a.digits + b.digits, a.power);
-    if (a.power == b.power + 1) return wide(a.digits + b.digits / UP, a.power);
-    if (b.power == a.power + 1) return wide(b.digits + a.digits / UP, b.power);
-    return larger(a, b);
-}
-
-static inline Wide exponential(long double x) {
-    if (x == -INFINITY) return ZERO;
-    int64_t power = x / 1024;
-    return wide(expl(x - 1024.0L * power), power);
-}
 
 /* A probability, which is zero only if it is impossible. */
 static inline double narrow(Wide a) { return a.power == 0 ? (double)a.digits : a.digits ? DBL_MIN : 0; }
 
-/* Returns the first step that is impossible, or -1. `counts` has an entry for each move, and `summary` gets
-   the log-likelihood and the log-probability of the best path. */
-int64_t solve(int64_t n_steps, int64_t n, const double *start, int64_t n_moves, const Move *moves,
+static inline Wide exponential(long double x) {
+    if (isinf(x)) return wide(0, 0);
+    int64_t power = (double)x / 1024;
+    return wide(expl(x - 1024.0L * power), power);
+}
+
+/* The sum, or the largest, of chance * values[other] over the moves of state j. */
+static inline Wide combine(Moves moves, int64_t j, const Wide *values, int largest) {
+    int64_t power = NO_POWER, first = moves.firsts[j], last = moves.firsts[j + 1];
+    long double digits = 0;
+    for (int64_t m = first; m < last; m++)
+        if (values[moves.others[m]].power > power) power = values[moves.others[m]].power;
+    for (int64_t m = first; m < last; m++) {
+        const Wide *value = values + moves.others[m];
+        long double term = moves.chances[m] * value->digits;
+        if (value->power != power) term *= unit(value->power - power);
+        digits = !largest ? digits + term : term > digits ? term : digits;
+    }
+    return wide(digits, power);
+}
+
+/* Returns the first step that is impossible, or -1. In `into`, state n is an end that every state enters.
+   `counts` has an entry for each of `out_of`. `summary` gets the log-likelihood, and the best path's. */
+int64_t solve(int64_t n_steps, int64_t n, const double *start, const Moves *into, const Moves *out_of,
               const long double *logs, double *filtered, double *posteriors, long double *counts,
               double *summary) {
     Wide *alphas = malloc(2 * n_steps * n * sizeof(Wide)), *emitted = alphas + n_steps * n;
-    Wide best[n], next[n], beta[n], total = ZERO, top = ZERO;
+    Wide best[2][n], onward[n], beta[n], total = {0, 0};
     for (int64_t t = 0; t < n_steps; t++) {
         Wide *alpha = alphas + t * n, *b = emitted + t * n;
-        for (int64_t j = 0; j < n; j++) alpha[j] = next[j] = t ? ZERO : scaled(ONE, start[j]);
-        for (const Move *m = moves; t && m < moves + n_moves; m++) {
-            alpha[m->to] = plus(alpha[m->to], scaled(alpha[m->from - n], m->chance));
-            next[m->to] = larger(next[m->to], scaled(best[m->from], m->chance));
-        }
-        total = ZERO;
         for (int64_t j = 0; j < n; j++) {
             b[j] = exponential(logs[t * n + j]);
-            best[j] = times(next[j], b[j]);
-            total = plus(total, alpha[j] = times(alpha[j], b[j]));
+            alpha[j] = times(b[j], t ? combine(*into, j, alpha - n, 0) : wide(start[j], 0));
+            best[t % 2][j] = t ? times(b[j], combine(*into, j, best[1 - t % 2], 1)) : alpha[j];
         }
+        total = combine(*into, n, alpha, 0);
         if (total.digits == 0) return free(alphas), t;
         for (int64_t j = 0; j < n; j++) filtered[t * n + j] = narrow(times(alpha[j], inverse(total)));
     }
-    for (int64_t j = 0; j < n; j++) top = larger(top, best[j]), beta[j] = inverse(total);
-    summary[0] = logarithm(total), summary[1] = logarithm(top);
+    summary[0] = logarithm(total), summary[1] = logarithm(combine(*into, n, best[1 - n_steps % 2], 1));
 
+    for (int64_t j = 0; j < n; j++) beta[j] = inverse(total);
     for (int64_t t = n_steps - 1; t >= 0; t--) {
         for (int64_t j = 0; j < n; j++) {
             posteriors[t * n + j] = narrow(times(alphas[t * n + j], beta[j]));
-            next[j] = times(emitted[t * n + j], beta[j]), beta[j] = ZERO;
+            onward[j] = times(emitted[t * n + j], beta[j]);
         }
-        for (const Move *m = moves; t && m < moves + n_moves; m++) {
-            Wide onward = scaled(next[m->to], m->chance);
-            beta[m->from] = plus(beta[m->from], onward);
-            counts[m - moves] += narrow(times(alphas[(t - 1) * n + m->from], onward));
+        for (int64_t i = 0; t && i < n; i++) {
+            const Wide *from = alphas + (t - 1) * n + i;
+            beta[i] = combine(*out_of, i, onward, 0);
+            for (int64_t m = out_of->firsts[i]; m < out_of->firsts[i + 1]; m++) {
+                const Wide *to = onward + out_of->others[m];
+                counts[m] += from->digits * out_of->chances[m] * to->digits * unit(from->power + to->power);
+            }
         }
     }
     return free(alphas), -1;

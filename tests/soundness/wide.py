@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from oracle import Answers
 
-MOVE = np.dtype([("from", np.int64), ("to", np.int64), ("chance", float)])
-
 
 @cache
 def _library():
@@ -23,27 +21,38 @@ def _library():
 def _call(name, *arguments):
     function = getattr(_library(), name)
     function.restype = ctypes.c_int64
-    return function(*(ctypes.c_int64(x) if isinstance(x, int) else x.ctypes for x in arguments))
+    return function(
+        *(ctypes.c_int64(x) if isinstance(x, int) else ctypes.c_void_p(x.ctypes.data) for x in arguments)
+    )
 
 
-def solve(start, transmat, log_emission):
-    """The answers for one sequence, or the step at which it becomes impossible."""
-    logs = np.ascontiguousarray(log_emission, np.longdouble)
-    edges = transmat.nonzero()
-    moves = np.empty(len(edges[0]), MOVE)
-    moves["from"], moves["to"], moves["chance"] = *edges, transmat[edges]
-    filtered, posteriors, summary = np.empty(logs.shape), np.empty(logs.shape), np.empty(2)
-    counts, transitions = np.zeros(len(moves), np.longdouble), np.zeros(transmat.shape)
-    results = filtered, posteriors, counts, summary
-    step = _call("solve", *logs.shape, np.array(start, float), len(moves), moves, logs, *results)
-    transitions[edges] = counts
-    return step if step >= 0 else Answers(summary[0], filtered, posteriors, transitions, summary[1])
+class Oracle:
+    def __init__(self, start, transmat):
+        self.start, self.transmat, self._arrays = np.array(start, float), transmat, []
+        self._moves = self._listed(np.vstack([transmat.T, np.ones(len(start))])), self._listed(transmat)
+
+    def _listed(self, matrix):
+        """Its rows as the C code's `Moves`."""
+        rows, columns = matrix.nonzero()
+        chances = matrix[rows, columns].astype(np.longdouble)
+        self._arrays += rows.searchsorted(range(len(matrix) + 1)), columns.copy(), chances
+        return np.array([array.ctypes.data for array in self._arrays[-3:]], np.uintp)
+
+    def solve(self, log_emission):
+        """The answers for one sequence, or the step at which it becomes impossible."""
+        logs = np.ascontiguousarray(log_emission, np.longdouble)
+        filtered, posteriors, summary = np.empty(logs.shape), np.empty(logs.shape), np.empty(2)
+        counts, transitions = np.zeros(len(self._arrays[-1]), np.longdouble), np.zeros(self.transmat.shape)
+        step = _call(
+            "solve", *logs.shape, self.start, *self._moves, logs, filtered, posteriors, counts, summary
+        )
+        transitions[self.transmat > 0] = counts
+        return step if step >= 0 else Answers(summary[0], filtered, posteriors, transitions, summary[1])
 
 
-def walk(rng, start, transmat, n_steps):
+def walk(rng, first, transmat, n_steps):
     """A path of the chain."""
-    path, cumulative = np.empty(n_steps, np.int64), np.cumsum(transmat, axis=1)
-    path[0] = rng.choice(len(start), p=start)
+    path, cumulative = np.full(n_steps, first, np.int64), np.cumsum(transmat, axis=1)
     cumulative = np.ascontiguousarray(cumulative / cumulative[:, -1:])
-    _call("walk", len(path), len(start), cumulative, rng.random(n_steps), path)
+    _call("walk", len(path), len(transmat), cumulative, rng.random(n_steps), path)
     return path

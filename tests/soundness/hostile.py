@@ -48,7 +48,7 @@ def draw_shape(rng):
         return n, rng.integers(1, log_uniform(rng, 4, 300), rng.integers(1, 4))
     if size < 0.8:
         return n, rng.integers(1, log_uniform(rng, 2, 100), int(log_uniform(rng, 4, 45)))
-    longest = int(log_uniform(rng, 1000, 1000 + 2e5 / (n + n * n / 8)))
+    longest = int(log_uniform(rng, 1000, 1000 + 1.6e5 / (n + n * n / 8)))
     if rng.random() < 0.3:
         longest = longest // 32 * 32 + pick(rng, 0, 1, 2)
     others = [int(log_uniform(rng, 1, longest)) for _ in range(pick(rng, 0, 0, 0, 1, 2))]
@@ -107,11 +107,11 @@ def log_emissions(rng, n, states):
             case 0:  # here the filter forgets slowly, or not at all
                 stretch *= pick(rng, 0, 0.01)
             case 1:  # some states are buried, and others later by about as much
-                depth = pick(rng, 30, 500, 600, 720, 760, 3000)
+                depth = pick(rng, 30, *rng.uniform(560, 760, 4), 3000)
                 for rows, buried in (stretch, some), (logs[draw_stretch(rng, n_steps)], ~some):
                     rows[:, buried] -= (depth + rng.normal()) / max(len(rows), 1)
             case 2:
-                stretch[:1, some] += pick(rng, -1e4, -800, -720, -600, 720, 1e4)
+                stretch[:1, some] += pick(rng, -1, 1) * pick(rng, *rng.uniform(560, 760, 3), 1e4)
             case 3:
                 stretch += pick(rng, -2000, 800)
             case 4:

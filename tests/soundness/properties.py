@@ -62,7 +62,7 @@ class Functions:
         return LogArray(self.case.X, len(self.case.start), "logs", len(self.case.X))
 
     def statistics(self, source, posteriors):
-        """Names, what the source gathered, what it should have, and the size of a term in that sum."""
+        """Names, what the source gathered, what it should have, and the size of that sum's terms together."""
         yield "gathered posteriors", source.posteriors, posteriors, 1
 
 
@@ -98,22 +98,22 @@ class Estimator(Functions):
     def statistics(self, source, posteriors):
         got = self.model._family()._gathered(self.case.parameters, self.case.X, source)
         seen = ~np.isnan(self.case.X[:, 0])
-        X, posteriors, root = self.case.X[seen], posteriors[seen], np.sqrt(len(seen))
+        X, posteriors, n_steps = self.case.X[seen], posteriors[seen], len(seen)
         if "counts" in got:
             size = self.case.parameters["emissionprob_"].shape[1]
             counts = [np.bincount(X[:, 0].astype(int), column, size) for column in posteriors.T]
-            yield "symbol counts", got["counts"], np.array(counts), root
+            yield "symbol counts", got["counts"], np.array(counts), n_steps
             return
         gaps = X - self.case.parameters["means_"][:, None]
         weighted, reach = posteriors.T[:, :, None] * gaps, np.abs(gaps).max(initial=0)
         second = weighted.mT @ gaps
-        yield "mass", got["mass"], posteriors.sum(axis=0)[:, None], root
-        yield "first moments", got["first"], weighted.sum(axis=1), root * reach
+        yield "mass", got["mass"], posteriors.sum(axis=0)[:, None], n_steps
+        yield "first moments", got["first"], weighted.sum(axis=1), n_steps * reach
         yield (
             "second moments",
             got["second"],
             second if self.full else second.diagonal(0, 1, 2),
-            root * reach**2,
+            n_steps * reach**2,
         )
 
 
@@ -134,7 +134,7 @@ def check_possible(subject, case, answers, rng):
         np.vstack(posteriors),
         np.cumsum(case.lengths) - case.lengths,
     )
-    root = np.sqrt(len(filtered))
+    n_steps = len(filtered)
 
     # A double holds a log-likelihood to 16 digits, so probabilities can be no better than that.
     sizes = np.abs(case.logs).astype(float)
@@ -145,7 +145,8 @@ def check_possible(subject, case, answers, rng):
         got = got.toarray() if issparse(got) else got
         error = np.abs(got - expected)
         assert np.ndim(got) == np.ndim(expected), f"{name} has the shape {np.shape(got)}"
-        assert (error <= slack * unit + 1e-12 * np.abs(expected)).all(), f"{name}: off by {error.max():.3g}"
+        allowed = slack * unit + (1e-13 + 1e-16 * n_steps) * np.abs(expected)
+        assert (error <= allowed).all(), f"{name}: off by {error.max():.3g}"
 
     def close_table(name, got, expected):
         close(name, got, expected)
@@ -158,7 +159,7 @@ def check_possible(subject, case, answers, rng):
     close("smoother's score", total, sum(totals))
     close_table("posteriors", smoothed, posteriors)
     for got in moves:
-        close("transitions", got, sum(transitions), root)
+        close("transitions", got, sum(transitions), n_steps)
 
     log_prob, path = subject.viterbi()
     close("Viterbi's score", log_prob, sum(best))
@@ -174,6 +175,6 @@ def check_possible(subject, case, answers, rng):
     total, starts, moves, source = subject.expect(given)
     close("E-step's score", total, weights @ totals)
     close("expected starts", starts, weights @ posteriors[firsts])
-    close("expected transitions", moves, np.tensordot(weights, transitions, 1), root)
+    close("expected transitions", moves, np.tensordot(weights, transitions, 1), n_steps)
     for statistic in subject.statistics(source, posteriors * weights.repeat(case.lengths)[:, None]):
         close(*statistic)

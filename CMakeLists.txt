@@ -17,6 +17,16 @@ else()
 endif()
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+set(flags_plain8 -DLANES=8 -Wno-psabi)  # as wide as avx512 on any processor, for .ci/sanitize
+
+option(HMMC_SANITIZE "Compile with AddressSanitizer and UBSan" OFF)
+if(HMMC_SANITIZE)
+  set(checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${checks} -O1 -g1 -fno-omit-frame-pointer -DHMMC_SANITIZE)
+  add_link_options(${checks})
+else()  # kernels rely on inlining to unroll for literal sizes
+  add_compile_definitions("CYTHON_INLINE=__inline__ __attribute__((always_inline))")
+endif()
 
 function(translate pyx result)
   cython_transpile(${pyx} LANGUAGE C OUTPUT_VARIABLE c_file CYTHON_ARGS -3 -I ${PROJECT_SOURCE_DIR}
@@ -31,8 +41,6 @@ function(add_module name c_file folder)
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${folder} C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE src_c ${Python_NumPy_INCLUDE_DIRS})
   target_compile_definitions(${target} PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
-  # Kernels rely on inlining to unroll for literal sizes.
-  target_compile_definitions(${target} PRIVATE "CYTHON_INLINE=__inline__ __attribute__((always_inline))")
   target_compile_options(${target} PRIVATE -ffp-contract=fast -fno-math-errno ${flags_${folder}})
   # Rows are a few vectors long: a call to memcpy would cost more than the loop that it replaced.
   target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)

@@ -30,8 +30,13 @@
 #define LANES 2
 #endif
 
+#ifdef HMMC_SANITIZE /* a check on each access of each unrolled copy is very slow to compile */
+#define INLINE static inline
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Aligned as a double is, so any double pointer may be read as a vector. */
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));

@@ -3,6 +3,17 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 
+cdef extern from *:
+    """
+    #ifdef HMMC_SANITIZE
+    #include <sanitizer/asan_interface.h>
+    #define hmmc_forbid __asan_poison_memory_region
+    #else
+    #define hmmc_forbid(start, size)
+    #endif
+    """
+    void forbid "hmmc_forbid"(void* start, size_t size)  # AddressSanitizer then reports any access
+
 
 cdef inline cnp.ndarray new_vector(cnp.npy_intp size, int dtype):
     return cnp.PyArray_EMPTY(1, &size, dtype, 0)
@@ -23,16 +34,20 @@ cdef inline Py_ssize_t* indices(cnp.ndarray array) noexcept:
 
 cdef inline void* reserve_bytes(list owner, Py_ssize_t size) except NULL:
     """Uninitialised memory that starts on a cache line and lives as long as `owner`."""
-    cdef void* start
+    cdef char* start
     cdef size_t alignment = 64 if size < 1 << 20 else 1 << 21
+    cdef size_t slack = 2 * alignment
     if alignment == 64:
-        block = PyBytes_FromStringAndSize(NULL, size + alignment)
+        block = PyBytes_FromStringAndSize(NULL, size + slack)
         start = PyBytes_AsString(block)
     else:  # NumPy asks for huge pages, whose first touch is far cheaper
-        block = new_vector(size + 2 * alignment, cnp.NPY_UINT8)
-        start = cnp.PyArray_DATA(block)
+        block = new_vector(size + slack, cnp.NPY_UINT8)
+        start = <char*>cnp.PyArray_DATA(block)
     owner.append(block)
-    return <void*>((<size_t>start + alignment - 1) & ~(alignment - 1))
+    cdef size_t before = alignment - (<size_t>start & (alignment - 1))
+    forbid(start, before)
+    forbid(start + before + size, slack - before)
+    return start + before
 
 
 cdef inline double* reserve(list owner, Py_ssize_t size) except NULL:

@@ -26,6 +26,11 @@ def log_uniform(rng, low, high):
     return np.exp(rng.uniform(np.log(low), np.log(high)))
 
 
+def draw_rarity(rng):
+    """Often near the floor under the scaled passes, where it is hardest to tell if they are right."""
+    return pick(rng, 1e-9, 1e-30, 1e-130, 1e-300, 1e-320, *0.1 ** rng.uniform(245, 285, 4))
+
+
 def draw_case(rng):
     n, lengths = draw_shape(rng)
     kind, transmat = draw_chain(rng, n)
@@ -58,7 +63,7 @@ def draw_shape(rng):
 def draw_chain(rng, n):
     dense, stay = rng.dirichlet(np.full(n, pick(rng, 0.1, 1, 10)), n), np.eye(n)
     onward, block = np.roll(stay, 1, axis=1), rng.integers(pick(rng, 2, 3), size=n)
-    slow, rare = log_uniform(rng, 1e-4, 0.1), pick(rng, 1e-9, 1e-30, 1e-130, 1e-255, 1e-300, 1e-320)
+    slow, rare = log_uniform(rng, 1e-4, 0.1), draw_rarity(rng)
     seldom = pick(rng, 0, rare)
     kinds = {
         "dense": lambda: dense,
@@ -126,7 +131,7 @@ def symbols(rng, n, states):
         rng,
         rng.dirichlet(np.full(size, pick(rng, 0.05, 1, 1, 30, 3000)), n),
         rng.dirichlet(np.ones(size), 2)[rng.integers(2, size=n)],
-        normalised(np.eye(size)[np.arange(n) % size] + pick(rng, 0, 1e-320, 1e-100, 1e-9, 0.01, 0.3)),
+        normalised(np.eye(size)[np.arange(n) % size] + pick(rng, 0, 0, draw_rarity(rng), 0.01, 0.3)),
         hostile_rows(rng, n, size),
     )
     ladder = (np.cumsum(table, axis=1) + 2 * np.arange(n)[:, None]).ravel()

@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 from filterpy import discrete_bayes
 
-from hmmc._threads import share, thread_count
+from hmmc._core.team import share
+from hmmc._threads import thread_count
 from hmmc.grid import GridFilter, compass_motion, noisy_sensor, rocky_world
 
 SIDES = (600, 1100, 2000)

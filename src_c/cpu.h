@@ -16,6 +16,8 @@ static inline int cpu_has_avx512(void) {
            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
 }
 
+static inline unsigned float_mode(void) { return _mm_getcsr(); }
+
 /* Read and write denormals as zero on this thread; returns the mode to restore. */
 static inline unsigned flush_denormals(void) {
     unsigned mode = _mm_getcsr();
@@ -29,6 +31,7 @@ static inline void restore_float_mode(unsigned mode) { _mm_setcsr(mode); }
 
 static inline int cpu_has_avx2(void) { return 0; }
 static inline int cpu_has_avx512(void) { return 0; }
+static inline unsigned float_mode(void) { return 0; }
 static inline unsigned flush_denormals(void) { return 0; }
 static inline void restore_float_mode(unsigned mode) { (void)mode; }
 

@@ -9,7 +9,7 @@
 #include "vector.h"
 
 /* The right operand is read in panels this many vectors wide. Four rows of one fill 12 registers. */
-enum { PANEL = 3 };
+enum { PANEL = 3, LONG_SUM = 160 };
 
 enum {
     PLAIN,    /* out = initial + left right */
@@ -64,8 +64,9 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
                   volatile vec *watch) {
     const double *left = p->left + row * p->left_row, *right = p->right + panel * p->right_panel;
     const ptrdiff_t column = panel * PANEL * LANES;
-    /* Few sums would each wait on their last term, so they take odd and even terms apart. */
-    const int split = rows * vectors <= 4 && p->inner > rows;
+    /* Few sums would each wait on their last term, so they take odd and even terms apart. Long sums
+     * do not: threads share those, and the order of terms must not depend on where a share begins. */
+    const int split = rows * vectors <= 4 && p->inner > rows && p->inner < LONG_SUM;
     vec sums[4 * PANEL], odd_sums[4 * PANEL], seen = {0};
 
     UNROLLED for (int i = 0; i < rows * vectors; i++) {
@@ -116,7 +117,7 @@ INLINE void multiply(const Product *p, int mode, volatile vec *watch) {
 INLINE void tile_product(Product p) { multiply(&p, PLAIN, NULL); }
 
 INLINE void step_on(Product *p, int mode, ptrdiff_t advance) {
-    p->left = p->out, p->out += advance, p->weights += advance;
+    p->out += advance, p->weights += advance;
     if (mode == BOTH) p->second_out += advance, p->second_weights += advance;
 }
 
@@ -124,7 +125,7 @@ INLINE void step_on(Product *p, int mode, ptrdiff_t advance) {
 INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrdiff_t advance,
                   volatile vec *watch) {
     vec latest[8], right[4], initial = load(p.initial), seen = *watch;
-    UNROLLED for (int r = 0; r < rows; r++) latest[r] = load(p.out + r * p.out_row);
+    UNROLLED for (int r = 0; r < rows; r++) latest[r] = load(p.left + r * p.out_row);
     UNROLLED for (int k = 0; k < size; k++) right[k] = load(p.right + k * p.right_inner);
     for (; steps > 0; steps--) {
         step_on(&p, mode, advance);
@@ -147,14 +148,14 @@ INLINE double iterate(Product p, int mode, int size, ptrdiff_t steps, ptrdiff_t 
     else if (size == 2 && p.rows == 8)
         carry(p, mode, size, 8, steps, advance, &watch);
     else
-        for (; steps > 0; steps--) {
+        for (; steps > 0; steps--, p.left += advance) {
             step_on(&p, mode, advance);
             multiply(&p, mode, &watch);
         }
     return mode == MAX_PLUS ? hmax(watch) : hmin(watch);
 }
 
-/* Multiply the rows at `out` by a square, packed `right`, `steps` times over. Each result lies
+/* Multiply the rows at `left` by a square, packed `right`, `steps` times over. Each result lies
  * `advance` doubles past the last, as do its weights. Returns the value that the mode watches. */
 INLINE double tile_recurrence(Product p, int mode, ptrdiff_t steps, ptrdiff_t advance) {
     if (p.vectors == 1) {

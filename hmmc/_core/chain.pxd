@@ -1,3 +1,7 @@
+from libc.math cimport INFINITY
+
+from hmmc._core.team cimport Team
+
 cdef enum:
     CHUNK = 32  # steps between rescalings
 
@@ -38,7 +42,10 @@ cdef class Chain:
     cdef Py_ssize_t n_statistics  # doubles that `count` and `count_edge` add to
     cdef Py_ssize_t least_rows, most_rows  # the range of rows over which `move` runs near its peak
     cdef double cost  # rough nanoseconds a step
+    cdef bint splits  # whether a step is long enough for the team's threads to share it
+    cdef double stickiness  # the greatest probability of any move, once FORWARD is prepared; or 1
     cdef double* start
+    cdef Team team
     cdef list memory
 
     cdef int set_start(self, startprob, str name, Py_ssize_t n_states) except -1
@@ -55,3 +62,12 @@ cdef class Chain:
         self, Py_ssize_t time, Py_ssize_t state, Py_ssize_t edge, double mass, double* statistics
     ) noexcept nogil
     cdef object expected_transitions(self, const double* statistics)
+
+
+cdef inline double no_watch(Move move) noexcept nogil:
+    return -INFINITY if move == MAXIMISE else INFINITY
+
+
+cdef inline double watching(Move move, double a, double b) noexcept nogil:
+    """What `Chain.move` would return for two stretches together."""
+    return max(a, b) if move == MAXIMISE else min(a, b)

@@ -11,6 +11,7 @@ from libc.math cimport INFINITY
 from hmmc._core.arrays cimport doubles, indices, reserve
 from hmmc._core.checks cimport as_probabilities
 from hmmc._core.rows cimport pad_rows, padded
+from hmmc._core.team cimport Team
 
 cnp.import_array()
 
@@ -20,7 +21,7 @@ cdef class Chain:
         cdef cnp.ndarray start = as_probabilities(startprob, name, 1, n_states)
         self.n_states = cnp.PyArray_SIZE(start)
         self.width = padded(self.n_states)
-        self.memory = []
+        self.memory, self.team, self.stickiness = [], Team.__new__(Team), 1
         self.start = reserve(self.memory, self.width)
         pad_rows(self.start, doubles(start), 1, self.n_states, self.width, 0)
         return 0
@@ -45,14 +46,14 @@ cdef class Chain:
     cdef double move_all(self, Move move, const Run* run) noexcept nogil:
         """`move` over every slot of every row. Rows drop out, or join, at their last slot."""
         cdef Py_ssize_t i, rows, low, high
-        cdef double seen, watch = -INFINITY if move == MAXIMISE else INFINITY
+        cdef double seen, watch = no_watch(move)
         for i in range(run.rows):
             rows = i + 1 if move == BACKWARD else run.rows - i
             low = run.steps[rows] if rows < run.rows else 0
             high = run.steps[rows - 1]
             if high > low:
                 seen = self.move(move, run, rows, high if move == BACKWARD else low, high - low)
-                watch = max(watch, seen) if move == MAXIMISE else min(watch, seen)
+                watch = watching(move, watch, seen)
         return watch
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:

@@ -7,41 +7,101 @@ multiplied by A once at the end.
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, log
 
 from hmmc._core.arrays cimport doubles, new_matrix, reserve, reserve_bytes
-from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Chain, Edges, Move, Run
+from hmmc._core.chain cimport (
+    BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Chain, Edges, Move, Run, no_watch, watching,
+)
 from hmmc._core.checks cimport as_floats, as_probabilities
+from hmmc._core.panels cimport GROUP, Packing, count_groups, count_panels, pack_group
 from hmmc._core.pruning cimport PRUNABLE_STATES, maximise_pruned, measure_bounds
 from hmmc._core.rows cimport best_sum, pad_rows, take_logs, transpose
-from hmmc._core.tile cimport BOTH, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
-from hmmc._core.vector cimport (
-    LANES, choose, less, load, load_strided, splat, splat_integer, store, vec, vectors, vmax,
-)
+from hmmc._core.team cimport MAX_THREADS
+from hmmc._core.tile cimport BOTH, LONG_SUM, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
+from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
 
 cnp.import_array()
 
+cdef double SHARE_NANOSECONDS = 1500  # of a step, for each further thread
 
-cdef inline int pack(
-    double* out, const double* matrix, Py_ssize_t n, Py_ssize_t width, Py_ssize_t down, Py_ssize_t across,
-    double padding,
-) except -1:
-    """Lay out the matrix whose entry (i, j) lies at i * down + j * across in panels, each read in order."""
-    cdef Py_ssize_t span = PANEL * LANES, first = 0, whole, i, j
-    while first < width:
-        whole = min(span, max(n - first, 0)) // LANES
-        for i in range(n):
-            for j in range(whole):
-                vectors(out)[j] = load_strided(matrix + i * down + (first + j * LANES) * across, across)
-            for j in range(whole * LANES, min(span, width - first)):
-                out[j] = matrix[i * down + (first + j) * across] if first + j < n else padding
-            out += span
-        first += span
-        if n > 1000:
-            PyErr_CheckSignals()
-    return 0
+# One step, of which each thread takes some columns.
+ctypedef struct Step:
+    Product product
+    Move move
+    Py_ssize_t width, n_parts
+    bint in_reverse
+    double watches[MAX_THREADS]
+
+ctypedef struct Counting:
+    const Run* run
+    double* statistics
+    Py_ssize_t n_states, width, n_parts
+
+
+cdef inline double recur(Product product, Move move, Py_ssize_t steps, Py_ssize_t width) noexcept nogil:
+    product.out_row = (CHUNK + 1) * width
+    if move == FORWARD:
+        return tile_recurrence(product, WEIGHTED, steps, width)
+    if move == MAXIMISE:
+        return tile_recurrence(product, MAX_PLUS, steps, width)
+    return tile_recurrence(product, BOTH, steps, -width)
+
+
+cdef double recur_wide(const Product* product, Move move, Py_ssize_t steps, Py_ssize_t width) noexcept nogil:
+    return recur(product[0], move, steps, width)
+
+
+cdef void step_columns(void* context, Py_ssize_t part, int _seat) noexcept nogil:
+    """Alternate steps go in reverse, and so begin with what the last left in the cache."""
+    cdef Step* step = <Step*>context
+    cdef Product product
+    cdef Py_ssize_t panels = count_panels(step.width), i, panel, column
+    cdef Py_ssize_t begin = panels * part // step.n_parts, end = panels * (part + 1) // step.n_parts
+    cdef Py_ssize_t groups = (end - begin + GROUP - 1) // GROUP
+    cdef double watch = no_watch(step.move)
+    for i in range(groups):
+        panel = begin + GROUP * (groups - 1 - i if step.in_reverse else i)
+        product, column = step.product, panel * PANEL * LANES
+        product.vectors = min(min(panel + GROUP, end) * PANEL, product.vectors) - panel * PANEL
+        product.right += panel * product.right_panel
+        product.initial, product.weights = product.initial + column, product.weights + column
+        product.out += column
+        if step.move == BACKWARD:
+            product.second_out += column
+            product.second_weights += column
+        watch = watching(step.move, watch, recur_wide(&product, step.move, 1, step.width))
+    step.watches[part] = watch
+
+
+cdef void count_rows(void* context, Py_ssize_t part, int _seat) noexcept nogil:
+    """The transitions out of one share of the states."""
+    cdef Counting* counting = <Counting*>context
+    cdef const Run* run = counting.run
+    cdef Py_ssize_t width = counting.width, stride = (CHUNK + 1) * width, rows = run.rows, i, first
+    cdef Py_ssize_t band = 8 if width > 64 else width  # so that many counts are swept in order
+    cdef Py_ssize_t begin = 0, end = counting.n_states, bands = (end + 7) // 8
+    cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
+    cdef Product product
+    if counting.n_parts > 1:
+        begin, end = bands * part // counting.n_parts * 8, min(bands * (part + 1) // counting.n_parts * 8, end)
+    product.initial_row = product.out_row = width
+    product.vectors, product.left_row, product.right_panel = width // LANES, 1, PANEL * LANES
+    product.left_inner = product.right_inner = width if by_row else stride
+    for i in range(rows if by_row else run.steps[0]):
+        while not by_row and run.steps[rows - 1] <= i:
+            rows -= 1
+        product.inner, first = run.steps[i] if by_row else rows, begin
+        product.right = run.vectors + i * (stride if by_row else width) + width
+        while first < end:
+            product.left = run.beliefs + i * (stride if by_row else width) + first
+            product.initial = product.out = counting.statistics + first * width
+            product.rows = min(band, end - first)
+            tile_product(product)
+            first += band
 
 
 cdef inline Py_ssize_t pointer_among_few(
@@ -76,6 +136,7 @@ cdef inline void follow(
                 paths[at] = best_sum(delta + at * width, logs + paths[at + 1] * width, n_states)
 
 
+@cython.final
 cdef class DenseChain(Chain):
     cdef cnp.ndarray matrix
     cdef double* packed[3]  # for each Move: a row of initial values, then the matrix in panels
@@ -102,21 +163,31 @@ cdef class DenseChain(Chain):
         # One row is held up by latency when states are few, and by the cache when they are many.
         self.least_rows = 8 if n_states <= 8 else 1 if 12 < n_states <= 64 else 4
         self.most_rows = 8 if n_states <= 64 else 32
+        self.splits = n_states >= LONG_SUM
 
     cdef int prepare(self, Move move) except -1:
-        cdef Py_ssize_t n = self.n_states, width = self.width, span = PANEL * LANES, j
+        cdef Py_ssize_t n = self.n_states, width = self.width, groups = count_groups(width), j
         if self.packed[<int>move] != NULL:
             return 0
-        cdef double* initial = reserve(self.memory, width + (width + span - 1) // span * span * n)
+        cdef Py_ssize_t size = count_panels(width) * PANEL * LANES * n
+        cdef double* initial = reserve(self.memory, width + size + groups)
+        cdef double* panels = initial + width
+        cdef Packing packing = Packing(panels, doubles(self.matrix), n, width, n, 1, 0, panels + size)
         for j in range(width):  # padding must not look like the least prediction
             initial[j] = -INFINITY if move == MAXIMISE else 0 if move == BACKWARD else FLOOR if j < n else 1
         if move == MAXIMISE:
             self.prepare_paths()
-            pack(initial + width, self.logs, n, width, width, 1, -INFINITY)
-        elif move == FORWARD:
-            pack(initial + width, doubles(self.matrix), n, width, n, 1, 0)
+            packing.matrix, packing.down, packing.padding = self.logs, width, -INFINITY
+        elif move == BACKWARD:
+            packing.down, packing.across = 1, n
+        if groups == 1:
+            pack_group(&packing, 0, 0)
         else:
-            pack(initial + width, doubles(self.matrix), n, width, 1, n, 0)
+            self.team.run(pack_group, &packing, groups, self.team.threads_for(size / 2.0))
+        if move == FORWARD:
+            self.stickiness = 0
+            for j in range(groups):
+                self.stickiness = max(self.stickiness, packing.greatest[j])
         self.packed[<int>move] = initial
         return 0
 
@@ -160,29 +231,47 @@ cdef class DenseChain(Chain):
     cdef double move(
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
-        cdef double watch = -INFINITY
+        cdef double watch = no_watch(move)
         cdef Py_ssize_t done = 0, width = self.width
+        cdef Product product
         if width <= LANES:  # literal strides free the registers that would hold them
-            return self.multiply(move, run, rows, slot, steps, LANES)
+            return recur(self.product(move, run, rows, slot, LANES), move, steps, LANES)
         if move == MAXIMISE and self.bounds != NULL:
             done = maximise_pruned(run, rows, slot, steps, self.logs, self.bounds, self.n_states, &watch)
-        return max(watch, self.multiply(move, run, rows, slot + done, steps - done, width))
+        if self.splits:
+            return watching(move, watch, self.move_by_columns(move, run, rows, slot + done, steps - done))
+        product = self.product(move, run, rows, slot + done, width)
+        return watching(move, watch, recur_wide(&product, move, steps - done, width))
 
-    cdef inline double multiply(
-        self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps, Py_ssize_t width
+    cdef double move_by_columns(
+        self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
+    ) noexcept nogil:
+        cdef double watch = no_watch(move)
+        cdef Py_ssize_t i, part
+        cdef Step step
+        step.move, step.width = move, self.width
+        step.n_parts = max(1, min(self.team.n_within, <Py_ssize_t>(rows * self.cost / SHARE_NANOSECONDS) + 1))
+        for i in range(steps):
+            step.product = self.product(move, run, rows, slot - i if move == BACKWARD else slot + i, self.width)
+            step.in_reverse = (slot + i) % 2
+            self.team.split(step_columns, &step, step.n_parts)
+            for part in range(step.n_parts):
+                watch = watching(move, watch, step.watches[part])
+        return watch
+
+    cdef inline Product product(
+        self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t width
     ) noexcept nogil:
         cdef Product product
         product.initial = self.packed[<int>move]
         product.right, product.right_panel = product.initial + width, self.n_states * PANEL * LANES
         product.rows, product.inner, product.vectors = rows, self.n_states, width // LANES
-        product.out, product.out_row = run.vectors + slot * width, (CHUNK + 1) * width
+        product.left = product.out = run.vectors + slot * width
         product.weights = run.weights + slot * width
-        if move == FORWARD:
-            return tile_recurrence(product, WEIGHTED, steps, width)
-        if move == MAXIMISE:
-            return tile_recurrence(product, MAX_PLUS, steps, width)
-        product.second_weights, product.second_out = run.beliefs + slot * width, run.posteriors + slot * width
-        return tile_recurrence(product, BOTH, steps, -width)
+        if move == BACKWARD:
+            product.second_weights = run.beliefs + slot * width
+            product.second_out = run.posteriors + slot * width
+        return product
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
         if self.width > LANES:
@@ -195,24 +284,12 @@ cdef class DenseChain(Chain):
             follow(run, paths, self.logs, self.n_states, LANES)
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
-        cdef Py_ssize_t width = self.width, stride = (CHUNK + 1) * width, rows = run.rows, i, first
-        cdef Py_ssize_t band = 8 if width > 64 else width  # so that many counts are swept in order
-        cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
-        cdef Product product
-        product.initial_row = product.out_row = width
-        product.vectors, product.left_row, product.right_panel = width // LANES, 1, PANEL * LANES
-        product.left_inner = product.right_inner = width if by_row else stride
-        for i in range(rows if by_row else run.steps[0]):
-            while not by_row and run.steps[rows - 1] <= i:
-                rows -= 1
-            product.inner, first = run.steps[i] if by_row else rows, 0
-            product.right = run.vectors + i * (stride if by_row else width) + width
-            while first < self.n_states:
-                product.left = run.beliefs + i * (stride if by_row else width) + first
-                product.initial = product.out = statistics + first * width
-                product.rows = min(band, self.n_states - first)
-                tile_product(product)
-                first += band
+        cdef Counting counting = Counting(run, statistics, self.n_states, self.width, 1)
+        if self.splits and self.team.n_within > 1:
+            counting.n_parts = self.team.n_within
+            self.team.split(count_rows, &counting, counting.n_parts)
+        else:
+            count_rows(&counting, 0, 0)
 
     cdef Edges edges(self, Py_ssize_t time, Py_ssize_t state) noexcept nogil:
         cdef Py_ssize_t first = self.first_edge[state], size = self.first_edge[state + 1] - first

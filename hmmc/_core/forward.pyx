@@ -25,17 +25,6 @@ cdef class Forward(Sweep):
         chain.prepare(FORWARD)
         self.bind(chain, source, False, False, False)
 
-    cdef void read_evidence(self, Tile* tile) noexcept nogil:
-        cdef Py_ssize_t row, first
-        for row in range(tile.rows):
-            first = first_slot(tile, row)
-            tile.log_probs[row] += self.source.scaled_rows(
-                tile.times[row] + first,
-                tile.steps[row] + 1 - first,
-                tile.evidence + row * self.stride + first * self.width,
-                tile.scratch,
-            )
-
     cdef void forward(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, row, slot, j
         cdef double* alpha

@@ -17,7 +17,7 @@ from time import sleep
 
 import numpy as np
 
-from hmmc._threads import share
+from hmmc._core.team import share
 
 # The unit of work is one term of one block in the plain kernel: a few nanoseconds.
 cdef enum:

@@ -5,7 +5,6 @@ cdef class InLogs(Sweep):
     cdef double* log_start
 
     cdef int take_start(self) except -1
-    cdef void read_evidence(self, Tile* tile) noexcept nogil
     cdef double condition(
         self, double* belief, const double* prediction, const double* evidence
     ) noexcept nogil

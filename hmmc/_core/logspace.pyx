@@ -45,14 +45,11 @@ cdef class InLogs(Sweep):
 
     cdef void read_evidence(self, Tile* tile) noexcept nogil:
         """Also sets the belief in slot 0 where a sequence opens."""
-        cdef Py_ssize_t row, first, at
+        cdef Py_ssize_t row, at
+        Sweep.read_evidence(self, tile)
         for row in range(tile.rows):
-            first, at = first_slot(tile, row), row * self.stride
-            self.source.log_rows(
-                tile.times[row] + first, tile.steps[row] + 1 - first, tile.evidence + at + first * self.width,
-                tile.scratch,
-            )
-            if first == 0:
+            if first_slot(tile, row) == 0:
+                at = row * self.stride
                 tile.log_probs[row] += self.condition(tile.beliefs + at, self.log_start, tile.evidence + at)
 
     cdef double condition(

@@ -43,22 +43,20 @@ cdef class Problem:
     cdef readonly cnp.ndarray log_probs  # of each sequence, from the latest pass
     cdef readonly cnp.ndarray bounds  # where each sequence begins, and then where the last ends
     cdef cnp.ndarray weights
-    cdef object n_jobs
 
     def __cinit__(self, Chain chain not None, Source source not None, lengths, n_jobs):
         if chain.n_states == 0 or chain.n_states != source.n_states:
             raise ValueError(f"the chain has {chain.n_states} states, and the emissions {source.n_states}")
         if n_jobs is not None:
             check_n_jobs(n_jobs)
-        self.chain, self.source, self.n_jobs = chain, source, n_jobs
+        self.chain, self.source, chain.team.n_jobs, chain.team.size = chain, source, n_jobs, 0
         self.bounds = as_bounds(lengths, source.n_steps)
         self.log_probs = new_vector(cnp.PyArray_SIZE(self.bounds) - 1, cnp.NPY_DOUBLE)
 
     cdef cnp.ndarray run(self, Sweep sweep, cnp.ndarray sequences, cnp.ndarray out=None):
         if out is not None:
             sweep.out = doubles(out)
-        sweep.memory.append((out, self.weights))  # a thread may outlive an interrupted call
-        return solve(sweep, self.bounds, sequences, doubles(self.log_probs), self.n_jobs)
+        return solve(sweep, self.bounds, sequences, doubles(self.log_probs))
 
     cdef double total(self, const double* weights=NULL) noexcept:
         cdef Py_ssize_t i
@@ -161,7 +159,6 @@ cdef class Problem:
         cdef cnp.ndarray path = new_vector(self.source.n_steps, cnp.NPY_INTP)
         cdef Viterbi sweep = Viterbi(self.chain, self.source)
         sweep.path = indices(path)
-        sweep.memory.append(path)
         self.run(sweep, None, scores)
         return path
 

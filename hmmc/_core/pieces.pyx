@@ -12,7 +12,7 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, fmod
+from libc.math cimport INFINITY, ceil, exp, fmod, log
 
 from hmmc._core.arrays cimport indices, reserve, reserve_bytes
 from hmmc._core.chain cimport CHUNK
@@ -20,14 +20,14 @@ from hmmc._core.rows cimport copy, fill
 from hmmc._core.sweep cimport (
     ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Purpose, Sweep,
 )
-from hmmc._core.tasks cimport GRAIN, MAX_TASKS, Tasks
+from hmmc._core.tasks cimport MAX_TASKS, TASK_NANOSECONDS, Tasks
+from hmmc._core.team cimport GRAIN
 
 cnp.import_array()
 
 cdef double SEAM_TOLERANCE = 1e-12  # relative, in every state
 cdef double PROBE_TOLERANCE = 1e-13
 cdef double MAX_DOUBT = 1e-14
-cdef Py_ssize_t USUAL_MARGIN = 4 * CHUNK
 cdef Py_ssize_t MAX_MARGIN = 1 << 15
 cdef Py_ssize_t CACHED_DOUBLES = 1 << 17  # what a tile should keep for its way back
 
@@ -76,7 +76,7 @@ cdef Py_ssize_t probe(Sweep sweep, Py_ssize_t first, Py_ssize_t length) except -
             seam = seams + i * SEAM_ROWS * width
             copy(seam + ENTRY * width, seam + ARRIVED * width, width)
             pieces[i] = new_piece(first + i // 2 * (length // 2) + done, steps, seam, seam)
-        deal(sweep, pieces, n, LEAD_IN).run(1)
+        deal(sweep, pieces, n, LEAD_IN).run()
         done, agreed = done + steps, True
         for i in range(0, n, 2):
             agreed &= sweep.beliefs_agree(
@@ -113,19 +113,21 @@ cdef class Plan:
             self.n_steps += self.length(self.sequence(i))
             if self.length(self.sequence(i)) > self.length(longest):
                 longest = self.sequence(i)
-        cdef double steps = self.n_steps, length = self.length(longest), grains = steps * sweep.cost / GRAIN
-        cdef double needed = sweep.chain.least_rows * (2 if grains >= 2 else 1)
-        cdef double wanted = max(needed, sweep.most_rows * min(grains / 2, MAX_TASKS))
+        cdef double steps = self.n_steps, length = self.length(longest), work = steps * sweep.cost
+        cdef double needed = sweep.chain.least_rows * (2 if work >= 4 * GRAIN and not sweep.splits else 1)
+        cdef double wanted = max(needed, sweep.most_rows * min(work / (2 * TASK_NANOSECONDS), MAX_TASKS))
         cdef double cached = CACHED_DOUBLES / (2.0 * sweep.most_rows * sweep.width)
-        if length < (8 * CHUNK if grains >= 2 else 32 * CHUNK):
+        if length < (2 * CHUNK if sweep.splits else 8 * CHUNK if work >= 4 * GRAIN else 32 * CHUNK):
             return 0
         if length * needed < 1.5 * steps and length < 24 * CHUNK:
             return 0
         if length * wanted < 1.5 * steps and not (sweep.goes_back and length > 2 * cached):
             return 0
 
-        if sweep.chain.cost > 1000 and not sweep.in_logs and steps < 4 * needed * USUAL_MARGIN:
-            self.margin = USUAL_MARGIN  # a probe would take as long as the work that it plans
+        # Where a probe would take long, guess from how long the chain alone keeps mass in one place.
+        cdef double guess = 8 * ceil(log(SEAM_TOLERANCE) / log(min(sweep.chain.stickiness, 0.999)) / 8)
+        if sweep.splits and guess <= min(4 * CHUNK, length / 3) and steps < 256 * CHUNK:
+            self.margin = max(<Py_ssize_t>guess, CHUNK // 2)
         else:
             self.margin = probe(sweep, self.bounds[longest], self.length(longest))
             if not self.margin:
@@ -172,7 +174,7 @@ cdef class Plan:
                 piece += 1
         return 0
 
-    cdef int guess_seams(self, n_jobs) except -1:
+    cdef int guess_seams(self) except -1:
         cdef Sweep sweep = self.sweep
         cdef Py_ssize_t width = sweep.width, n_seams = self.n_pieces - self.n_sequences, i, n = 0, steps
         cdef Piece* leads = <Piece*>reserve_bytes(self.memory, 2 * n_seams * sizeof(Piece))
@@ -187,11 +189,11 @@ cdef class Plan:
                 leads[n_seams + n] = new_piece(piece.first, min(self.margin, piece.steps), piece.head, NULL)
                 leads[n].sequence = leads[n_seams + n].sequence = piece.sequence
                 n += 1
-        deal(sweep, leads, n_seams, LEAD_IN).run(n_jobs)
+        deal(sweep, leads, n_seams, LEAD_IN).run()
         for n in range(n_seams):
             copy(leads[n].tail + ENTRY * width, leads[n].tail + ARRIVED * width, width)
         if sweep.goes_back:
-            deal(sweep, leads + n_seams, n_seams, LEAD_OUT).run(n_jobs)
+            deal(sweep, leads + n_seams, n_seams, LEAD_OUT).run()
             for n in range(n_seams):
                 copy(leads[n].tail + CLOSING * width, leads[n].tail + RETURNED * width, width)
         return 0
@@ -251,7 +253,7 @@ cdef class Plan:
             out[i] = out[i] if out[i] > 2 * doubt else 0
 
 
-cdef list settle(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double* log_probs, n_jobs, bint cut):
+cdef list settle(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double* log_probs, bint cut):
     cdef Plan plan = Plan.__new__(Plan)
     plan.sweep, plan.bounds, plan.memory = sweep, indices(bounds), sweep.memory
     plan.n_sequences = cnp.PyArray_SIZE(bounds) - 1
@@ -261,22 +263,22 @@ cdef list settle(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double*
         plan.choose_span()
     plan.cut()
     if plan.n_pieces > plan.n_sequences:
-        plan.guess_seams(n_jobs)
+        plan.guess_seams()
 
     cdef Tasks tasks = deal(sweep, plan.pieces, plan.n_pieces, RESULTS)
     cdef list doubted = [], unsettled = []
-    cdef double spent = 0, steps = tasks.run(n_jobs)
+    cdef double spent = 0, steps = tasks.run()
     while steps:
         spent += max(steps, plan.n_steps / 64.0)
         plan.review(log_probs, spent > 3 * plan.n_steps, doubted, unsettled)
-        steps = tasks.run(n_jobs)
+        steps = tasks.run()
     tasks.add_statistics()
     if unsettled:
-        doubted += settle(sweep, bounds, np.array(sorted(unsettled), np.intp), log_probs, n_jobs, False)
+        doubted += settle(sweep, bounds, np.array(sorted(unsettled), np.intp), log_probs, False)
     return doubted
 
 
-cdef cnp.ndarray solve(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double* log_probs, n_jobs):
+cdef cnp.ndarray solve(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double* log_probs):
     """Run a sweep over some sequences (None for all). Returns those that it doubts, or None."""
-    cdef list doubted = settle(sweep, bounds, sequences, log_probs, n_jobs, True)
+    cdef list doubted = settle(sweep, bounds, sequences, log_probs, True)
     return np.array(sorted(doubted), np.intp) if doubted else None

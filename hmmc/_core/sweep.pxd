@@ -1,8 +1,10 @@
 from hmmc._core.chain cimport Chain, Run
 from hmmc._core.source cimport Source
+from hmmc._core.team cimport Team
 
 cdef enum:
     MAX_ROWS = 32
+    MAX_SLICES = 4
 
 # Why a piece is walked: for its results, or to guess one of the vectors at a seam.
 cdef enum Purpose:
@@ -36,13 +38,14 @@ ctypedef struct Tile:
     double least_prediction
     double* messages  # a row for each piece
     double* statistics
-    double* scratch  # the source's
+    double* scratch  # the source's, for each thread that works on this tile
     double* spare[3]  # laid out as `beliefs`
     double* ring  # beliefs and evidence of the latest chunks
     double* checkpoints  # the beliefs with which each lap of the ring began
     Py_ssize_t ring_size
     double unpolled  # nanoseconds of work since the clock was last read
-    double polled_at  # the clock, when signals were last checked
+    bint polls  # whether this is the caller's thread
+    Py_ssize_t slices  # of each row's evidence, if threads may share the reading of it; or 0
     # The chunk in hand. Slot s of row r belongs to observation times[r] + s.
     Py_ssize_t chunk, rows
     Py_ssize_t steps[MAX_ROWS]
@@ -55,7 +58,9 @@ cdef class Sweep:
     cdef Chain chain
     cdef Source source
     cdef Py_ssize_t n_states, width, stride, most_rows
-    cdef bint in_logs, goes_back, stopped
+    cdef Team team
+    cdef bint in_logs, goes_back
+    cdef bint splits  # whether threads do better to share the steps of a tile than to take a tile each
     cdef double cost  # rough nanoseconds a step
     cdef Py_ssize_t n_statistics  # start counts, then the chain's, then the source's; 0 if not gathering
     cdef double* totals
@@ -66,10 +71,11 @@ cdef class Sweep:
     cdef list memory
 
     cdef int bind(self, Chain chain, Source source, bint in_logs, bint goes_back, bint gathering) except -1
-    cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest) except -1
-    cdef int walk(self, Tile* tile) except -1 nogil
+    cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest, int threads) except -1
+    cdef void walk(self, Tile* tile) noexcept nogil
     cdef void advance(self, Tile* tile, double* latest) noexcept nogil
-    cdef int focus(self, Tile* tile, Py_ssize_t chunk) except -1 nogil
+    cdef void focus(self, Tile* tile, Py_ssize_t chunk) noexcept nogil
+    cdef void read_evidence(self, Tile* tile) noexcept nogil
     cdef void publish(self, Tile* tile, Py_ssize_t row, const double* probabilities) noexcept nogil
     cdef double weight(self, Tile* tile, Py_ssize_t row) noexcept nogil
 

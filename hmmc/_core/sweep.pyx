@@ -6,9 +6,7 @@ Subclasses give the arithmetic of one chunk.
 """
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, fabs
-from libc.time cimport CLOCKS_PER_SEC, clock
+from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, Chain
@@ -18,15 +16,47 @@ from hmmc._core.vector cimport prefetch
 
 cnp.import_array()
 
-cdef Py_ssize_t RING_DOUBLES = 1 << 22  # 32 MB a thread
+# Doubles in a thread's ring. Steps that cost little for each state are quicker redone than fetched from afar.
+cdef Py_ssize_t SMALL_RING = 1 << 18, LARGE_RING = 1 << 21
+cdef double RECOMPUTED_NANOSECONDS = 2.5
 cdef Py_ssize_t PREFETCH_BYTES = 2048
 # The clock is read by estimated work, and signals are checked by the clock, since estimates can be far out.
 cdef double CLOCK_NANOSECONDS = 2e5
-cdef double POLL_SECONDS = 0.02
+
+ctypedef struct Reading:
+    void* sweep
+    Tile* tile
+    double scales[MAX_ROWS * MAX_SLICES]
 
 
 cdef inline Py_ssize_t count_chunks(Py_ssize_t steps) noexcept nogil:
     return max(1, (steps + CHUNK - 1) // CHUNK)
+
+
+cdef inline double read_slots(
+    Sweep sweep, Tile* tile, Py_ssize_t row, Py_ssize_t first, Py_ssize_t stop, double* scratch
+) noexcept nogil:
+    """Returns the log of what was scaled away."""
+    cdef double* out = tile.evidence + row * sweep.stride + first * sweep.width
+    if not sweep.in_logs:
+        return sweep.source.scaled_rows(tile.times[row] + first, stop - first, out, scratch)
+    sweep.source.log_rows(tile.times[row] + first, stop - first, out, scratch)
+    return 0
+
+
+cdef void read_slice(void* context, Py_ssize_t part, int seat) noexcept nogil:
+    cdef Reading* reading = <Reading*>context
+    cdef Tile* tile = reading.tile
+    cdef Py_ssize_t row = part // tile.slices, size = CHUNK // tile.slices, i = part % tile.slices
+    cdef Py_ssize_t first = 1 + i * size if i else first_slot(tile, row)
+    cdef Py_ssize_t stop = 1 + min((i + 1) * size, tile.steps[row])
+    cdef double* scratch = tile.scratch + seat * scratch_size(<Sweep>reading.sweep)
+    if first < stop:
+        reading.scales[part] = read_slots(<Sweep>reading.sweep, tile, row, first, stop, scratch)
+
+
+cdef inline Py_ssize_t scratch_size(Sweep sweep) noexcept nogil:
+    return (sweep.source.n_scratch + 7) // 8 * 8
 
 
 cdef class Sweep:
@@ -38,20 +68,24 @@ cdef class Sweep:
         self.cost = chain.cost * (1 + goes_back + gathering) + source.cost * (1 + gathering)
         # A chunk is the longest wait for Ctrl-C.
         self.most_rows = min(chain.most_rows, max(4, <Py_ssize_t>(1e8 / (CHUNK * self.cost)) // 4 * 4))
-        self.memory, self.ceiling = [], 1
+        self.splits = chain.splits and not in_logs
+        self.memory, self.team, self.ceiling = [], chain.team, 1
         if gathering:
             self.n_statistics = self.width + chain.n_statistics + source.n_statistics
         return 0
 
-    cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest) except -1:
-        """Give a tile room for `rows` pieces of up to `longest` steps."""
+    cdef int equip(self, Tile* tile, list owner, Py_ssize_t rows, Py_ssize_t longest, int threads) except -1:
+        """Give a tile room for `rows` pieces of up to `longest` steps, and for the threads that share it."""
         cdef Py_ssize_t size = rows * self.stride, chunks = count_chunks(longest), laps = 0
+        cdef bint cheap = self.chain.cost + self.source.cost < RECOMPUTED_NANOSECONDS * self.width
         tile.ring_size = 1
         if self.goes_back:
-            tile.ring_size = min(chunks, max(2, RING_DOUBLES // (2 * size)))
+            tile.ring_size = max(2, (SMALL_RING if cheap else LARGE_RING) // (2 * size))
+            tile.ring_size = chunks if chunks <= 3 * tile.ring_size // 2 else tile.ring_size
             laps = (chunks - 1) // tile.ring_size + 1
         tile.ring = reserve(
-            owner, size * (2 * tile.ring_size + 3) + (laps + 1) * rows * self.width + self.source.n_scratch
+            owner,
+            size * (2 * tile.ring_size + 3) + (laps + 1) * rows * self.width + threads * scratch_size(self),
         )
         tile.spare[0] = tile.ring + 2 * size * tile.ring_size
         tile.spare[1] = tile.spare[0] + size
@@ -59,10 +93,10 @@ cdef class Sweep:
         tile.messages = tile.spare[2] + size
         tile.checkpoints = tile.messages + rows * self.width
         tile.scratch = tile.checkpoints + laps * rows * self.width
-        tile.unpolled, tile.polled_at = 0, -1
+        tile.unpolled = 0
         return 0
 
-    cdef int walk(self, Tile* tile) except -1 nogil:
+    cdef void walk(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, n = tile.n_pieces, row, chunk, earlier
         cdef Py_ssize_t chunks = count_chunks(tile.pieces[0].steps), ring_size = tile.ring_size
         cdef bint goes_back = self.goes_back and tile.purpose != LEAD_IN
@@ -84,8 +118,8 @@ cdef class Sweep:
                 copy(tile.checkpoints + chunk // ring_size * n * width, latest, n * width)
             self.focus(tile, chunk)
             self.advance(tile, latest)
-            if self.stopped or self.gives_up(tile):
-                return 0
+            if self.team.stopped or self.gives_up(tile):
+                return
 
         for row in range(n):
             piece = tile.pieces[row]
@@ -96,7 +130,7 @@ cdef class Sweep:
                 copy(piece.tail + ARRIVED * width, latest + row * width, width)
                 copy(latest + row * width, piece.tail + CLOSING * width, width)
         if not goes_back:
-            return 0
+            return
 
         for chunk in range(chunks - 1, -1, -1):
             if (chunk + 1) % ring_size == 0 and chunk != chunks - 1:
@@ -105,17 +139,15 @@ cdef class Sweep:
                     self.advance(tile, tile.checkpoints + chunk // ring_size * n * width)
             self.focus(tile, chunk)
             self.backward(tile)
-            if self.stopped:
-                return 0
+            if self.team.stopped:
+                return
         for row in range(n):
             if tile.pieces[row].head != NULL:
                 copy(tile.pieces[row].head + RETURNED * width, tile.messages + row * width, width)
-        return 0
 
-    cdef int focus(self, Tile* tile, Py_ssize_t chunk) except -1 nogil:
+    cdef void focus(self, Tile* tile, Py_ssize_t chunk) noexcept nogil:
         """Take a chunk in hand."""
         cdef Py_ssize_t row = 0, done = chunk * CHUNK, size = tile.n_pieces * self.stride
-        cdef double now
         while row < tile.n_pieces and (tile.pieces[row].steps > done or chunk == 0):
             tile.steps[row] = min(<Py_ssize_t>CHUNK, tile.pieces[row].steps - done)
             tile.times[row] = tile.pieces[row].first + done
@@ -124,14 +156,24 @@ cdef class Sweep:
         tile.beliefs = tile.ring + 2 * size * (chunk % tile.ring_size if tile.purpose != LEAD_IN else 0)
         tile.evidence = tile.beliefs + size
         tile.unpolled += row * CHUNK * self.cost
-        if tile.unpolled > CLOCK_NANOSECONDS:
-            tile.unpolled, now = 0, <double>clock() / CLOCKS_PER_SEC
-            if fabs(now - tile.polled_at) > POLL_SECONDS:
-                if tile.polled_at >= 0:
-                    with gil:
-                        PyErr_CheckSignals()
-                tile.polled_at = now
-        return 0
+        if tile.unpolled > CLOCK_NANOSECONDS and tile.polls:
+            tile.unpolled = 0
+            self.team.poll()
+
+    cdef void read_evidence(self, Tile* tile) noexcept nogil:
+        cdef Reading reading
+        cdef Py_ssize_t row, part
+        if not tile.slices:
+            for row in range(tile.rows):
+                tile.log_probs[row] += read_slots(
+                    self, tile, row, first_slot(tile, row), tile.steps[row] + 1, tile.scratch
+                )
+            return
+        reading.sweep, reading.tile = <void*>self, tile
+        fill(reading.scales, 0, MAX_ROWS * MAX_SLICES)
+        self.team.split(read_slice, &reading, tile.rows * tile.slices)
+        for part in range(tile.rows * tile.slices):
+            tile.log_probs[part // tile.slices] += reading.scales[part]
 
     cdef void advance(self, Tile* tile, double* latest) noexcept nogil:
         """Carry the beliefs in `latest` through the chunk."""

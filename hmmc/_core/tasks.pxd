@@ -2,14 +2,9 @@ cimport cython
 
 from hmmc._core.sweep cimport Piece, Purpose, Sweep, Tile
 
-cdef extern from *:
-    """
-    #define HMMC_GRAIN 1e5
-    """
-    const double GRAIN "HMMC_GRAIN"  # nanoseconds of work that repay waking a thread
-
 cdef enum:
     MAX_TASKS = 64
+    TASK_NANOSECONDS = 100000  # the least for each task beyond the first two
 
 
 @cython.final
@@ -20,11 +15,11 @@ cdef class Tasks:
     cdef Purpose purpose
     cdef Py_ssize_t n_tasks, n_statistics, rows, longest
     cdef Py_ssize_t edges[MAX_TASKS + 1]
+    cdef unsigned char busy[MAX_TASKS]  # the tasks that have pending pieces
     cdef double* statistics
-    cdef long long ticket
+    cdef Tile* tiles  # one for each thread
 
     cdef int deal(self, Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose) except -1
-    cdef double run(self, n_jobs) except -1
-    cdef int do_task(self, Tile* tile, Py_ssize_t task) except -1 nogil
+    cdef double run(self) except -1
+    cdef void do_task(self, Py_ssize_t part, int seat) noexcept nogil
     cdef void add_statistics(self) noexcept
-    cdef int take_tasks(self) except -1

@@ -4,21 +4,22 @@ The tasks depend on the work alone. Each has its own statistics, and they are ad
 the result has the same bits whichever thread took which task, and however many there were.
 """
 
-from hmmc._threads import share, thread_count
-
 cimport cython
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from hmmc._core.arrays cimport reserve, reserve_bytes
+from hmmc._core.chain cimport CHUNK
 from hmmc._core.rows cimport add, fill
-from hmmc._core.sweep cimport LEAD_IN, RESULTS, Piece, Purpose, Sweep, Tile
-from hmmc._core.vector cimport flush_denormals, restore_float_mode, take_ticket
+from hmmc._core.sweep cimport LEAD_IN, MAX_SLICES, RESULTS, Piece, Purpose, Sweep, Tile
+from hmmc._core.team cimport GRAIN
+from hmmc._core.vector cimport flush_denormals, restore_float_mode
 
 cnp.import_array()
 
 cdef enum:
     BUCKETS = 64 * 32
+    SLICE_NANOSECONDS = 1500  # of evidence, for another thread to read
 
 
 cdef inline Py_ssize_t bucket(Py_ssize_t steps) noexcept nogil:
@@ -50,7 +51,7 @@ cdef Py_ssize_t sort_pending(Piece** order, Piece* pieces, Py_ssize_t n, Py_ssiz
     return n_pending
 
 
-cdef void seat(Tile* tile, Piece** pieces, Py_ssize_t n) noexcept nogil:
+cdef void fill_tile(Tile* tile, Piece** pieces, Py_ssize_t n) noexcept nogil:
     """Put pieces into a tile, exactly longest first."""
     cdef Py_ssize_t i, row
     tile.n_pieces = n
@@ -60,6 +61,12 @@ cdef void seat(Tile* tile, Piece** pieces, Py_ssize_t n) noexcept nogil:
             tile.pieces[row] = tile.pieces[row - 1]
             row -= 1
         tile.pieces[row] = pieces[i]
+
+
+cdef void do_task(void* tasks, Py_ssize_t part, int seat) noexcept nogil:
+    cdef unsigned mode = flush_denormals()
+    (<Tasks>tasks).do_task(part, seat)
+    restore_float_mode(mode)
 
 
 @cython.final
@@ -74,8 +81,11 @@ cdef class Tasks:
             self.longest = max(self.longest, pieces[i].steps)
 
         # A task should outweigh its statistics and, beyond the first two, fill a tile.
-        cdef double most = steps * sweep.cost / max(GRAIN, 2.0 * self.n_statistics)
+        cdef double work = steps * sweep.cost, most = max(work / TASK_NANOSECONDS, min(work / GRAIN, 2))
         most = min(most, min(n_pieces, max(2, n_pieces // max(sweep.chain.least_rows, sweep.most_rows // 2))))
+        most = min(most, work / (2 * self.n_statistics + 1))
+        if sweep.splits and n_pieces <= sweep.most_rows:  # then each thread reads only its part of the matrix
+            most = 1
         self.n_tasks = 1
         while 2 * self.n_tasks <= min(most, MAX_TASKS):
             self.n_tasks *= 2
@@ -95,70 +105,54 @@ cdef class Tasks:
             self.statistics = reserve(sweep.memory, self.n_tasks * self.n_statistics)
         return 0
 
-    cdef double run(self, n_jobs) except -1:
+    cdef double run(self) except -1:
         """Walk the pending pieces. Returns how many steps that was."""
-        cdef Py_ssize_t task, i, steps = 0, busy = 0
+        cdef Sweep sweep = self.sweep
+        cdef Py_ssize_t task, i, steps = 0, n_busy = 0
         cdef bint pending
         for task in range(self.n_tasks):
             pending = False
             for i in range(self.edges[task], self.edges[task + 1]):
                 pending |= self.pieces[i].pending
-            busy += pending
+            self.busy[n_busy] = task
+            n_busy += pending
             for i in range(self.edges[task], self.edges[task + 1]):
                 if pending and self.n_statistics:  # one piece's share cannot be taken back out
                     self.pieces[i].pending = True
                 steps += self.pieces[i].pending * (self.pieces[i].steps + 1)
-        self.ticket = 0
-        if busy > 1:
-            share(self.work, min(busy, thread_count(n_jobs)), self.stop)
-        elif busy:
-            self.take_tasks()
-        self.sweep.source.check()
+        if not n_busy:
+            return 0
+
+        cdef double reading = CHUNK * sweep.source.cost / SLICE_NANOSECONDS, work = steps * sweep.cost
+        cdef bint shared = n_busy == 1 and (sweep.chain.splits or reading * self.rows >= 2)
+        cdef int n_threads = sweep.team.threads_for(work if shared else min(work, n_busy * GRAIN))
+        cdef Py_ssize_t n_tiles = 1 if shared else n_threads
+        cdef Py_ssize_t longest = 0 if self.purpose == LEAD_IN else self.longest
+        cdef list memory = []
+        self.tiles = <Tile*>reserve_bytes(memory, n_tiles * sizeof(Tile))
+        for i in range(n_tiles):
+            sweep.equip(self.tiles + i, memory, self.rows, longest, n_threads // n_tiles)
+            self.tiles[i].purpose, self.tiles[i].polls = self.purpose, i == 0
+            self.tiles[i].slices = shared * (MAX_SLICES if reading >= MAX_SLICES else 2 if reading >= 2 else 1)
+        sweep.team.run(do_task, <void*>self, n_busy, n_threads)
+        sweep.source.check()
         return steps
 
-    def stop(self):
-        self.sweep.stopped = True
-
-    def work(self):
-        self.take_tasks()
-
-    cdef int take_tasks(self) except -1:
-        cdef Tile tile
-        cdef Py_ssize_t task
-        cdef list memory = []
-        self.sweep.equip(&tile, memory, self.rows, 0 if self.purpose == LEAD_IN else self.longest)
-        tile.purpose = self.purpose
-        cdef unsigned mode = flush_denormals()
-        try:
-            with nogil:
-                while not self.sweep.stopped:
-                    task = take_ticket(&self.ticket)
-                    if task >= self.n_tasks:
-                        break
-                    self.do_task(&tile, task)
-        finally:
-            restore_float_mode(mode)
-        return 0
-
-    cdef int do_task(self, Tile* tile, Py_ssize_t task) except -1 nogil:
-        cdef Py_ssize_t first = self.edges[task], n = self.edges[task + 1] - first, tiles, rows
+    cdef void do_task(self, Py_ssize_t part, int seat) noexcept nogil:
+        cdef Py_ssize_t task = self.busy[part], first = self.edges[task], tiles, rows
         cdef Piece** order = self.order + first
-        if n == 0:
-            return 0
+        cdef Tile* tile = self.tiles + seat
         if self.n_statistics:
-            if not self.pieces[first].pending:
-                return 0
             tile.statistics = self.statistics + task * self.n_statistics
             fill(tile.statistics, 0, self.n_statistics)
-        n = sort_pending(order, self.pieces + first, n, self.longest)
-        while n and not self.sweep.stopped:
+        cdef Py_ssize_t n = sort_pending(order, self.pieces + first, self.edges[task + 1] - first, self.longest)
+        while n and not self.sweep.team.stopped:
             tiles = (n + self.rows - 1) // self.rows
             rows = min(n, self.rows, ((n + tiles - 1) // tiles + 3) // 4 * 4)  # even shares, in fours
-            seat(tile, order, rows)
+            fill_tile(tile, order, rows)
             self.sweep.walk(tile)
             order += rows
             n -= rows
-        return 0
 
     cdef void add_statistics(self) noexcept:
         cdef Py_ssize_t task

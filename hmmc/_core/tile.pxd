@@ -1,8 +1,9 @@
 # The register-blocked product of src_c/tile.h.
 
 cdef extern from "tile.h" nogil:
-    enum: PANEL
     enum:
+        PANEL
+        LONG_SUM
         WEIGHTED
         BOTH
         MAX_PLUS

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from hmmc._threads import share, thread_count
+from hmmc._core.team import share
+from hmmc._threads import thread_count
 
 MIN_BATCH, MAX_BATCH = 4096, 65_536  # steps
 N_BATCHES = 8  # enough to share out, and few enough that the garbage collector seldom wakes

@@ -1,6 +1,7 @@
 import pytest
 
-from hmmc._threads import share, thread_count
+from hmmc._core.team import share
+from hmmc._threads import thread_count
 
 
 def test_joblib_limit_applies_to_the_default_only(monkeypatch):

@@ -1,0 +1,3 @@
+from collections.abc import Callable
+
+def share(work: Callable[[], object], n_threads: int, stop: Callable[[], object] | None = None) -> None: ...

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, issparse
 from soundness import wide
-from soundness.hostile import draw_case, pick
+from soundness.hostile import pick
 
 import hmmc
 from hmmc import inference
@@ -15,7 +15,7 @@ from hmmc._core.sparse_chain import chain_for
 TOLERANCE = 1e-10
 
 
-def check(seed):
+def check(draw_case, seed):
     rng = np.random.default_rng(seed)
     case = draw_case(rng)
     transmat = csr_array(case.transmat) if rng.random() < 0.2 else case.transmat

@@ -1,13 +1,14 @@
 """Random hostile models against a high-precision oracle. `--cases` and `--first-seed` choose others."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import oracle
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
-from soundness import hostile, properties, wide
+from soundness import hostile, outliers, properties, wide
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).maxexp < 16384 or not shutil.which("cc"),
@@ -37,4 +38,8 @@ def test_the_oracles_densities_agree_with_scipy():
 
 
 def test_hostile_models(check_seeds):
-    check_seeds(properties.check, 500)
+    check_seeds(partial(properties.check, hostile.draw_case), 500)
+
+
+def test_a_few_outliers_in_long_sequences(check_seeds):
+    check_seeds(partial(properties.check, outliers.draw_case), 40)

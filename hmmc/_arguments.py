@@ -10,10 +10,16 @@ from hmmc._core.checks import as_floats
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
+LARGEST_INTEGER = 2**53  # no array is this long, and no loop would end
 
-def check_integer(value: Any, name: str, least: int) -> int:
+
+def check_integer(value: Any, name: str, least: int, most: float = LARGEST_INTEGER) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     if not isinstance(value, (int, np.integer)) or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    if value > most:
+        raise ValueError(f"{name} is too large; it must be at most {most}")
     return int(value)
 
 
@@ -27,7 +33,7 @@ def as_prior(value: Any, name: str, shape: tuple[int, ...], least: float = 0) ->
 
     An array comes back in that shape. One with an entry for each state may leave out the axes that follow.
     """
-    if type(value) in (float, int) and least <= value and abs(value) < np.inf:
+    if type(value) in (float, int) and least <= value and abs(value) < 1e308:
         return value
     array = as_floats(value, name)
     if not (np.isfinite(array) & (array >= least)).all():
@@ -43,5 +49,5 @@ def as_generator(seed: Seed) -> np.random.Generator:
     if seed is None or isinstance(seed, np.random.RandomState):
         return np.random.default_rng((seed or np.random).randint(2**31, size=4))
     if not isinstance(seed, np.random.Generator):
-        check_integer(seed, "random_state, if not None or a NumPy generator,", 0)
+        check_integer(seed, "random_state, if not None or a NumPy generator,", 0, np.inf)
     return np.random.default_rng(seed)

@@ -32,7 +32,7 @@ def survey(given: Parameters, rows: np.ndarray, names: Columns) -> Parameters:
     return found if names is None else found | {"covariate_names_": np.fromiter(names, object)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class CovariateTransitions(Transitions):
     n_covariates: int
 
@@ -55,9 +55,9 @@ class CovariateTransitions(Transitions):
             raise ValueError("transmat_prior must be at least 1 when there are covariates")
         return starts, moves
 
-    def gathered(self, chain: Any, statistics: Statistics) -> Statistics:
-        gradient, hessian = chain.derivatives()
-        return statistics | {"gradient": gradient, "hessian": hessian}
+    def gathered(self, problem: Any, starts: np.ndarray, moves: Any) -> Statistics:
+        gradient, hessian = problem.chain.derivatives()
+        return super().gathered(problem, starts, moves) | {"gradient": gradient, "hessian": hessian}
 
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         new = super().maximise(parameters, statistics, {"startprob_"}.intersection(free))

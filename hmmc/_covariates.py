@@ -75,8 +75,9 @@ def centred(parameters: Parameters, rows: np.ndarray) -> np.ndarray:
     return rows - means
 
 
-def logit_chain(parameters: Parameters, n_states: int, rows: np.ndarray) -> LogitChain:
+def logit_chain(parameters: Parameters, n_states: int, rows: Any) -> LogitChain:
     """`rows` have been `centred`."""
+    require_covariates(parameters, rows)
     if "endprob_" in parameters:
         raise ValueError("covariates cannot be combined with an end state")
     if is_sparse(parameters["transmat_"]):

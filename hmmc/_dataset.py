@@ -14,7 +14,7 @@ from hmmc._sequences import join
 WINDOW = 512  # steps in each stretch that a subsample takes from a long sequence
 
 
-@dataclass(frozen=True)
+@dataclass
 class Dataset:
     X: np.ndarray
     lengths: np.ndarray

@@ -1,8 +1,8 @@
 """Expectation-maximisation: the one loop by which every model is fitted."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -33,14 +33,12 @@ def pose(
 
     Known `states` and, if they have `ended`, the ends of the sequences are just more evidence.
     """
-    n_states = source.n_states
-    chain = chain_of(parameters, n_states, covariates)
-    ended = ended and "endprob_" in parameters
-    if states is not None or ended:
-        parts = [source] if states is None else [source, KnownStates(states, n_states)]
-        if ended:
-            parts.append(ending_evidence(parameters, n_states, as_bounds(lengths, source.n_steps)))
-        source = Joint(parts)
+    chain = chain_of(parameters, source.n_states, covariates)
+    if states is not None or "endprob_" in parameters:
+        parts = [source] if states is None else [source, KnownStates(states, source.n_states)]
+        if ended and "endprob_" in parameters:
+            parts.append(ending_evidence(parameters, source.n_states, as_bounds(lengths, source.n_steps)))
+        source = Joint(parts) if parts[1:] else source
     return Problem(chain, source, lengths, n_jobs)
 
 
@@ -51,13 +49,13 @@ def combine(a: Any, weight_a: float, b: Any = None, weight_b: float = 0) -> Any:
     return a * weight_a if b is None else a * weight_a + b * weight_b
 
 
-@dataclass(frozen=True)
+@dataclass
 class Learner:
     """The two steps of EM for one kind of model, changing only the `free` parameters."""
 
     transitions: Transitions
     family: Emission
-    free: frozenset[str]
+    free: Set[str]
     n_jobs: int | None
 
     def checked(self, parameters: Parameters) -> Parameters:
@@ -70,28 +68,25 @@ class Learner:
 
     def expect(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
         """The E-step, made wherever the data lie, and added in the order of their partitions."""
-        (total, statistics), *others = data.each(partial(self._expect_here, parameters))
-        for log_likelihood, part in others:
-            total, statistics = total + log_likelihood, combine(statistics, 1, part, 1)
-        return total, statistics
-
-    def _expect_here(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
-        source = self.family._source(parameters, data.X, self.transitions.n_states)
+        if type(data) is not Dataset:
+            totals, parts = zip(*data.each(partial(self.expect, parameters)), strict=True)
+            return sum(totals), reduce(lambda a, b: combine(a, 1, b, 1), parts)
+        family, transitions, weights = self.family, self.transitions, data.weights
+        if weights is not None and (unit := weights.max()) != 1:  # the kernels take weights up to 1
+            total, statistics = self.expect(parameters, replace(data, weights=weights / unit))
+            return float(total * unit), combine(statistics, unit)
+        source = family._source(parameters, data.X, transitions.n_states)
         problem = pose(parameters, source, data.lengths, self.n_jobs, data.states, True, data.covariates)
-        unit = 1 if data.weights is None else data.weights.max()
-        total, starts, moves = problem.expect(None if data.weights is None else data.weights / unit)
-        chain = self.transitions.gathered(problem.chain, {"starts": starts, "moves": moves})
-        if "endprob_" in parameters:
-            chain["ends"] = problem.source.parts[-1].totals[:, 1]
-        statistics = {"chain": chain, "emission": self.family._gathered(parameters, data.X, source)}
-        return (total, statistics) if unit == 1 else (float(total * unit), combine(statistics, unit))
+        total, starts, moves = problem.expect(weights)
+        return total, {
+            "chain": transitions.gathered(problem, starts, moves),
+            "emission": family._gathered(parameters, data.X, source),
+        }
 
     def maximise(self, parameters: Parameters, statistics: Statistics) -> Parameters:
-        return (
-            parameters
-            | self.transitions.maximise(parameters, statistics["chain"], self.free)
-            | self.family._maximise(parameters, statistics["emission"], self.free)
-        )
+        new = parameters | self.transitions.maximise(parameters, statistics["chain"], self.free)
+        new |= self.family._maximise(parameters, statistics["emission"], self.free)
+        return new
 
     def sharpened(self, old: Parameters, new: Parameters, data: Dataset) -> Parameters:
         """The same update, redone from moments about the new means if it moved so far as to lose digits."""
@@ -102,7 +97,7 @@ class Learner:
 
     def revived(self, parameters: Parameters, start: Parameters, least: float) -> Parameters:
         """Give a chance to whatever was possible at the `start` and has merely not been seen since."""
-        emissions = revived_rows(parameters, start, least, self.free.intersection(self.family.distributions))
+        emissions = revived_rows(parameters, start, least, self.free & {*self.family.distributions})
         return parameters | emissions | self.transitions.revived(parameters, start, least, self.free)
 
 
@@ -122,15 +117,20 @@ class Run:
 
     def climb(self, learner: Learner, data: Dataset, n_iter: int, on_step: Callable[[float], object]) -> None:
         """Iterate until convergence, or until `n_iter` iterations have been made in all."""
-        monitor = self.monitor
-        while monitor.iter < n_iter and not (monitor.iter and monitor.converged):
-            log_likelihood, statistics = learner.expect(self.parameters, data)
-            old, self.parameters = self.parameters, learner.maximise(self.parameters, statistics)
-            if monitor.iter in (0, monitor.n_iter - 1):  # between those, the next iteration makes up for it
-                self.parameters = learner.sharpened(old, self.parameters, data)
-            self.moves = statistics["chain"]["moves"]
+        monitor, parameters = self.monitor, self.parameters
+        if monitor.iter >= n_iter or (monitor.iter and monitor.converged):
+            return
+        outer = 0, monitor.n_iter - 1
+        for iteration in range(monitor.iter, n_iter):
+            log_likelihood, statistics = learner.expect(parameters, data)
+            old, parameters = parameters, learner.maximise(parameters, statistics)
+            if iteration in outer:  # between those, the next iteration makes up for it
+                parameters = learner.sharpened(old, parameters, data)
             monitor.report(log_likelihood)
             on_step(log_likelihood)
+            if monitor.converged:
+                break
+        self.parameters, self.moves = parameters, statistics["chain"]["moves"]
 
 
 def step(

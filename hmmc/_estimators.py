@@ -20,7 +20,7 @@ N_ITER = 1000
 class BaseHMM(Fitting, Queries):
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, untouched, as scikit-learn requires."""
-        self.__dict__.update(arguments)
+        self.__dict__.update(arguments, _made_family=None)
         del self.__dict__["self"]
 
 
@@ -35,7 +35,7 @@ class NamedHMM(BaseHMM):
         if family is not None:
             cls._family_type, cls._settings = family, itemgetter(*inspect.signature(family).parameters)
 
-    def _family(self) -> Any:
+    def _make_family(self) -> Any:
         return self._family_type(*self._settings(self.__dict__))
 
     @property
@@ -138,7 +138,7 @@ class HMM(BaseHMM):
 
     emission: emissions.Emission | Mapping[Any, emissions.Emission] | None
 
-    def _family(self) -> emissions.Emission:
+    def _make_family(self) -> emissions.Emission:
         if isinstance(self.emission, Mapping):
             return emissions.Mixed(self.emission)
         if self.emission is not None and not isinstance(self.emission, emissions.Emission):
@@ -263,7 +263,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
         if "covars_" not in own:
             raise AttributeError("covars_ is not set: call fit, or set it")
         with suppress(KeyError, ValueError):  # it stays as it was set until it suits the means
-            means, covars = self._family()._arrays(own, self.n_components)
+            means, covars = self._make_family()._arrays(own, self.n_components)
             if getattr(own["covars_"], "shape", None) != (*means.shape, means.shape[1]):
                 own["covars_"] = covariance.as_matrices(covars, means)  # kept, so that changes to it count
         return own["covars_"]
@@ -275,7 +275,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
         with suppress(KeyError, ValueError):
-            _, covars = self._family()._arrays(state, self.n_components)
+            _, covars = self._make_family()._arrays(state, self.n_components)
             state["covars_"] = covariance.own_form(covars, self.covariance_type)
         return state
 

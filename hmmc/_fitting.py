@@ -3,8 +3,8 @@
 import copy
 import logging
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Real
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from hmmc._covariate_transitions import survey
 from hmmc._dataset import Dataset, make_dataset, means_lengths
 from hmmc._em import Learner, step
 from hmmc._model import Model
-from hmmc._monitor import ConvergenceMonitor
+from hmmc._monitor import ConvergenceMonitor, progress_bar
 from hmmc._restarts import Search, trial_size
 from hmmc._sequences import Columns, is_lazy
 from hmmc._sparse import same_entries
@@ -28,6 +28,8 @@ from hmmc.emissions._clusters import MOST_ROWS
 
 _log = logging.getLogger("hmmc")
 FIRST_BATCH_ITERATIONS = 6  # more would fit the batch too closely
+_CHAIN_LETTERS = {"startprob_": "s", "transmat_": "t", "endprob_": "t", "transcoef_": "t"}
+_NO_PROGRESS = nullcontext(float)
 _OF_THE_DATA = ("n_features_in_", "feature_names_in_")
 _OF_THE_CHAIN = ("endprob_", "transcoef_", *_covariates.SURVEYED)
 
@@ -85,10 +87,10 @@ class Fitting(Model):
         self
             If there is an error, the model is left as it was.
         """
-        n_iter = check_integer(self.n_iter, "n_iter", 0)
+        n_iter = check_integer(self.n_iter, "n_iter", 0, np.inf)
         learner, given, data = self._prepare(self._kept(), X, y, lengths, sample_weight, covariates)
         monitor = self._search(learner, given, data, n_iter)
-        if n_iter and not self.converged_:
+        if n_iter and not self.converged_ and monitor.tol >= 0:  # a negative tol asks for every iteration
             warnings.warn(
                 f"EM stopped at n_iter={n_iter} before the log-likelihood had settled to within "
                 f"tol={monitor.tol:g}; raise n_iter or tol",
@@ -153,24 +155,24 @@ class Fitting(Model):
         """The attributes that a fit starts from."""
         own, family = self.__dict__, self._family()
         fitted_before = "converged_" in own
-        anew = "transcoef_" in own and self._named_by("init_params", {"transcoef_": "t"})
-        chain = {name: own[name] for name in own if name != "transcoef_"} if anew else own
-        letters = self._transitions(chain).letters | family.letters
+        letters = _CHAIN_LETTERS | family.letters
+        if self.stationary:
+            del letters["startprob_"]
         started = self._named_by("init_params", letters)
-        if not fitted_before and (lost := sorted(started.intersection(own))):
+        if started and not fitted_before and (lost := sorted(started.intersection(own))):
             _log.warning(
                 "%s will be overwritten; to keep it, take its letter out of init_params", ", ".join(lost)
             )
-        kept = {name: own[name] for name in letters if name in own and name not in started}
-        if any(name in kept for name in family.letters):
-            kept |= {name: own[name] for name in _OF_THE_DATA if name in own}
-        for name in family.surveyed:
-            named = name.endswith("symbols_") and name in own
-            if named and (name.removesuffix("symbols_") + "emissionprob_" in kept or not fitted_before):
-                kept[name] = own[name]
-        if "transcoef_" in kept:
-            kept |= {name: own[name] for name in _covariates.SURVEYED if name in own}
-        return kept
+        names = [name for name in letters if name in own and name not in started]
+        if not family.letters.keys().isdisjoint(names):
+            names += _OF_THE_DATA
+        for name in own.keys() & family.surveyed:
+            table = name.removesuffix("symbols_") + "emissionprob_"
+            if name.endswith("symbols_") and (table in names or not fitted_before):
+                names.append(name)
+        if "transcoef_" in names:
+            names += _covariates.SURVEYED
+        return {name: own[name] for name in names if name in own}
 
     def _prepare(
         self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any, covariates: Any = None
@@ -244,27 +246,15 @@ class Fitting(Model):
             raise ValueError(f"tol must be a number or None, not {self.tol!r}")
         return float(self.tol)
 
-    @contextmanager
-    def _progress(self) -> Iterator[Callable[[float], object]]:
-        if not self.verbose:
-            yield float
-            return
-        from tqdm import tqdm
-
-        with tqdm(desc=f"Fitting {type(self).__name__}", unit=" iterations") as bar:
-
-            def show(log_likelihood: float) -> None:
-                bar.set_postfix_str(f"log-likelihood {log_likelihood:.4f}", refresh=False)
-                bar.update()
-
-            yield show
+    def _progress(self) -> AbstractContextManager[Callable[[float], object]]:
+        return progress_bar(f"Fitting {type(self).__name__}") if self.verbose else _NO_PROGRESS
 
     def _adopt(self, learner: Learner, parameters: Parameters, monitor: ConvergenceMonitor) -> None:
         """Take on the result of a fit, all at once, and drop what an earlier one left."""
         own = self.__dict__
-        new = {name: value for name, value in parameters.items() if name.endswith("_") and value is not None}
-        new |= {"monitor_": monitor, "converged_": bool(monitor.iter and monitor.converged)}
+        new = {name: value for name, value in parameters.items() if name[-1] == "_" and value is not None}
+        new["monitor_"], new["converged_"] = monitor, bool(monitor.iter and monitor.converged)
         new.pop("running_", None)
-        for name in (*_OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
-            own.pop(name, None)
+        for name in own.keys() & (*_OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
+            del own[name]
         own.update(new)

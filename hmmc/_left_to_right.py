@@ -8,7 +8,7 @@ from hmmc._transitions import Transitions
 from hmmc.emissions._base import Parameters
 
 
-@dataclass(frozen=True)
+@dataclass
 class LeftToRight(Transitions):
     """A move goes at most `reach` states on. EM keeps zeros, so only the start has to say so."""
 

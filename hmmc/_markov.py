@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmc._arguments import check_integer
+from hmmc._arguments import LARGEST_INTEGER, check_integer
 from hmmc._core.checks import as_probabilities
 from hmmc._core.stationary import balance
 from hmmc._sparse import as_sparse_transitions, is_sparse, origins, row_sums, sparse_stationary, with_values
@@ -29,7 +29,7 @@ def n_step_distribution(startprob: ArrayLike, transmat: ArrayLike, n: int) -> np
     >>> n_step_distribution([1, 0], [[0.5, 0.5], [0, 1]], 2)
     array([0.25, 0.75])
     """
-    n = check_integer(n, "n", 0)
+    n = check_integer(n, "n", 0, LARGEST_INTEGER if is_sparse(transmat) else np.inf)
     power = _as_transitions(transmat)
     distribution = as_probabilities(startprob, "startprob", 1, power.shape[0])
     while n > power.shape[0] and not is_sparse(power):  # squaring costs as much as that many single steps

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy import ndarray  # as an attribute of the module, it is slow to look up
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -39,7 +40,17 @@ class Model(Saveable, BaseEstimator):
     startprob_: Any
     transmat_: Any
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        if name[-1:] != "_":  # a setting, which the family may hold
+            self.__dict__["_made_family"] = None
+
     def _family(self) -> Emission:
+        if (family := self.__dict__.get("_made_family")) is None:
+            family = self.__dict__["_made_family"] = self._make_family()
+        return family
+
+    def _make_family(self) -> Emission:
         raise NotImplementedError
 
     def _transitions(self, parameters: Parameters) -> Transitions:
@@ -56,19 +67,21 @@ class Model(Saveable, BaseEstimator):
         if "transcoef_" in parameters or "covariate reach" in parameters:
             size = n_covariates(parameters) or len(parameters.get("covariate reach", ()))
             kinds["covariates"] = CovariateTransitions(*shared, size)
-        if type(matrix := self.__dict__.get("transmat_")) is not np.ndarray and is_sparse(matrix):
+        if type(matrix := self.__dict__.get("transmat_")) is not ndarray and is_sparse(matrix):
             kinds["a sparse transmat_"] = SparseTransitions(*shared, matrix)
+        if not kinds:
+            return Transitions(*shared)
         clashing = [*kinds, *["an end state"] * (has_end and not kinds.keys().isdisjoint(ENDLESS))]
         if len(clashing) > 1:
             raise ValueError(f"{clashing[0]} cannot be combined with {clashing[1]}")
-        return kinds.popitem()[1] if kinds else Transitions(*shared)
+        return kinds.popitem()[1]
 
-    def _named_by(self, option: str, letters: dict[str, str]) -> frozenset[str]:
+    def _named_by(self, option: str, letters: dict[str, str]) -> set[str]:
         """The parameters whose letters `params` or `init_params` holds; None holds them all."""
         chosen = getattr(self, option)
         if chosen is not None and not isinstance(chosen, str):
             raise ValueError(f"{option} must be a string of the letters {''.join(letters.values())!r}")
-        return frozenset(name for name, letter in letters.items() if chosen is None or letter in chosen)
+        return {name for name, letter in letters.items() if chosen is None or letter in chosen}
 
     def _unset(self) -> list[str]:
         needed = [*["startprob_"] * (not self.stationary), "transmat_", *self._family().letters]
@@ -99,7 +112,7 @@ class Model(Saveable, BaseEstimator):
         family: Emission, parameters: Parameters, X: Any, lengths: Any
     ) -> tuple[np.ndarray, Any, Columns]:
         """X as one array, the lengths of its sequences, and its column names."""
-        if is_lazy(X):
+        if type(X) is not ndarray and is_lazy(X):
             raise ValueError(
                 "a Dask collection can be given to fit, partial_fit, score, score_sequences, predict, "
                 "predict_proba, filter_proba, aic and bic; compute it for anything else"
@@ -122,20 +135,19 @@ class Model(Saveable, BaseEstimator):
         states: np.ndarray | None = None,
         ended: bool = True,
     ) -> Problem:
-        family, parameters = self._family(), self.__dict__
+        parameters = self.__dict__
+        family = parameters.get("_made_family") or self._family()
         try:
-            if type(X) is not np.ndarray or X.ndim != 2:
+            if type(X) is not ndarray or X.ndim != 2:
                 X, lengths, _ = self._read(family, parameters, X, lengths)
-            if self.end_state:
-                self._require_fitted()
-            if self.stationary:
-                parameters = parameters | {"startprob_": stationary_start(parameters["transmat_"])}
-            source = family._source(parameters, family._encode(parameters, X, lengths), self.n_components)
-            if covariates is not None:
+            if self.end_state or self.stationary or covariates is not None:
                 self._require_fitted()
                 covariates = self._covariates(covariates, len(X), lengths)
+                if self.stationary:
+                    parameters = parameters | {"startprob_": stationary_start(parameters["transmat_"])}
+            source = family._source(parameters, family._encode(parameters, X, lengths), self.n_components)
             return pose(parameters, source, lengths, self.n_jobs, states, ended, covariates)
-        except (KeyError, TypeError):  # looking for the cause only now keeps short calls quick
+        except (KeyError, TypeError, OverflowError):  # looking for the cause only now keeps short calls quick
             self._require_fitted()
             check_integer(self.n_components, "n_components", 1)
             raise

@@ -1,5 +1,7 @@
-"""The record of one run of EM."""
+"""Watching a run of EM: its record, and its progress."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hmmc._storage import Saveable
@@ -49,3 +51,17 @@ class ConvergenceMonitor(Saveable):
         ConvergenceMonitor.__init__(self, float(state["tol"]), state["n_iter"], state["verbose"])
         for log_prob in state["history"]:
             self.report(float(log_prob))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], object]]:
+    """It gives a function to call with each iteration's log-likelihood."""
+    from tqdm import tqdm
+
+    with tqdm(desc=title, unit=" iterations") as bar:
+
+        def show(log_likelihood: float) -> None:
+            bar.set_postfix_str(f"log-likelihood {log_likelihood:.4f}", refresh=False)
+            bar.update()
+
+        yield show

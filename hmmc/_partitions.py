@@ -173,7 +173,7 @@ class Unencoded:
         return Partitions(held, self.n_steps, self.n_sequences, local.X, sample)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Partitions:
     """What EM and the restarts need of a Dataset."""
 

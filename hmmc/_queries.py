@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy import ndarray  # as an attribute of the module, it is slow to look up
 from numpy.typing import ArrayLike
 
 from hmmc import _partitions
@@ -19,6 +20,8 @@ from hmmc._stream import Stream
 from hmmc._top_paths import top_paths
 from hmmc._transitions import sample_states
 
+ALGORITHMS = ("viterbi", "map")
+
 
 class Queries(Model):
     """``X`` is one sequence, sequences end to end with ``lengths``, or a list of sequences.
@@ -33,7 +36,7 @@ class Queries(Model):
 
     def score(self, X: Any, lengths: Any = None, *, covariates: Any = None) -> float:
         """The log-likelihood of X. Known states in place of ``lengths`` are ignored, for scikit-learn."""
-        if type(X) is not np.ndarray and _is_spread(X, lengths, covariates):
+        if type(X) is not ndarray and _is_spread(X, lengths, covariates):
             return _partitions.score(self, X)[0]
         try:
             problem = self._pose(X, lengths, covariates)
@@ -47,7 +50,7 @@ class Queries(Model):
 
     def score_sequences(self, X: Any, lengths: ArrayLike | None = None, *, covariates: Any = None) -> Any:
         """The log-likelihood of each sequence."""
-        if type(X) is not np.ndarray and _is_spread(X, lengths, covariates):
+        if type(X) is not ndarray and _is_spread(X, lengths, covariates):
             return _partitions.ask_lazily(self, "score_sequences", X)
         problem = self._pose(X, lengths, covariates)
         problem.score()
@@ -61,13 +64,13 @@ class Queries(Model):
 
     def predict_proba(self, X: Any, lengths: ArrayLike | None = None, *, covariates: Any = None) -> Any:
         """Each state's probability at each step, given the whole sequence: (n_steps, n_components)."""
-        if type(X) is not np.ndarray and _is_spread(X, lengths, covariates):
+        if type(X) is not ndarray and _is_spread(X, lengths, covariates):
             return _partitions.ask_lazily(self, "predict_proba", X)
         return self._pose(X, lengths, covariates).posteriors()[1]
 
     def filter_proba(self, X: Any, lengths: ArrayLike | None = None, *, covariates: Any = None) -> Any:
         """Each state's probability at each step, given the observations up to that step only."""
-        if type(X) is not np.ndarray and _is_spread(X, lengths, covariates):
+        if type(X) is not ndarray and _is_spread(X, lengths, covariates):
             return _partitions.ask_lazily(self, "filter_proba", X)
         return self._pose(X, lengths, covariates, ended=False).filter()[1]
 
@@ -95,17 +98,18 @@ class Queries(Model):
         """
         if (algorithm or self.algorithm) == "viterbi":
             return self._pose(X, lengths, covariates).viterbi()
-        check_choice(algorithm or self.algorithm, "algorithm", ("viterbi", "map"))
+        check_choice(algorithm or self.algorithm, "algorithm", ALGORITHMS)
         states = self.predict_proba(X, lengths, covariates=covariates).argmax(axis=1)
         return self._pose(X, lengths, covariates, states).score(), states
 
     def predict(self, X: Any, lengths: ArrayLike | None = None, *, covariates: Any = None) -> Any:
         """The state at each step, as :meth:`decode` finds it."""
-        if type(X) is not np.ndarray and _is_spread(X, lengths, covariates):
+        if type(X) is not ndarray and _is_spread(X, lengths, covariates):
             return _partitions.ask_lazily(self, "predict", X)
-        if self.algorithm == "map":
-            return self.predict_proba(X, lengths, covariates=covariates).argmax(axis=1)
-        return self.decode(X, lengths, covariates=covariates)[1]
+        if self.algorithm == "viterbi":
+            return self._pose(X, lengths, covariates).viterbi()[1]
+        check_choice(self.algorithm, "algorithm", ALGORITHMS)
+        return self.predict_proba(X, lengths, covariates=covariates).argmax(axis=1)
 
     def decode_top(self, X: Any, k: int, *, covariates: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The k most probable paths through one sequence, best first; fewer if fewer are possible.
@@ -118,7 +122,7 @@ class Queries(Model):
         problem = self._pose(X, None, covariates)
         if len(problem.log_probs) > 1:
             raise ValueError("decode_top takes one sequence at a time")
-        return top_paths(problem, check_integer(k, "k", 1))
+        return top_paths(problem, check_integer(k, "k", 1, np.inf))
 
     def sample_paths(
         self,

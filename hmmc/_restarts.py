@@ -42,7 +42,7 @@ def trial_size(transitions: Transitions, given: Parameters) -> tuple[int, bool]:
     return max(TRIAL_STEPS, TRIAL_STEPS_PER_STATE * transitions.n_states), may_cut
 
 
-@dataclass(frozen=True)
+@dataclass
 class Search:
     learner: Learner
     given: Parameters  # what every start shares

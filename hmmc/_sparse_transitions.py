@@ -16,7 +16,7 @@ from hmmc.emissions._base import Parameters, Statistics
 LEAST_PROBABILITY = 1e-300  # so that a fit never drops an entry, and values stay in step with counts
 
 
-@dataclass(frozen=True)
+@dataclass
 class SparseTransitions(Transitions):
     """A fit may change the values of the `pattern`'s entries, or start them afresh, but adds none."""
 
@@ -54,15 +54,18 @@ class SparseTransitions(Transitions):
         matrix = self._matrix(self.pattern)
         return bool((matrix.indices >= origins(matrix)).all())
 
-    def gathered(self, chain: Any, statistics: Statistics) -> Statistics:
+    def gathered(self, problem: Any, starts: np.ndarray, moves: Any) -> Statistics:
         """Adding sparse matrices drops their zeros, so the counts also go as a plain vector."""
-        return statistics | {"edges": statistics["moves"].data}
+        return super().gathered(problem, starts, moves) | {"edges": moves.data}
 
-    def _estimate_moves(self, parameters: Parameters, statistics: Statistics) -> Any:
-        matrix, seen = parameters["transmat_"], statistics["edges"]
-        counts = np.maximum(seen + (parameters["chain priors"][1] - 1), 1e-10 * seen)
-        used = row_sums(matrix, np.maximum(counts, seen)) > NO_MASS * seen.sum()
-        return _normalised(matrix, np.where(used[origins(matrix)], counts, matrix.data))
+    def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
+        new = super().maximise(parameters, statistics, set(free) - {"transmat_"})
+        if "transmat_" in free:
+            matrix, seen = parameters["transmat_"], statistics["edges"]
+            counts = np.maximum(seen + (parameters["chain priors"][1] - 1), 1e-10 * seen)
+            used = row_sums(matrix, np.maximum(counts, seen)) > NO_MASS * seen.sum()
+            new["transmat_"] = _normalised(matrix, np.where(used[origins(matrix)], counts, matrix.data))
+        return new
 
     def implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         matrix, own = parameters["transmat_"], super().implied(parameters | {"transmat_": 1}, statistics)

@@ -16,7 +16,7 @@ def stationary_start(transmat: Any) -> np.ndarray:
     return settled(transmat, None, "transmat_", "stationary=True cannot choose one")
 
 
-@dataclass(frozen=True)
+@dataclass
 class StationaryTransitions(Transitions):
     @property
     def letters(self) -> dict[str, str]:

@@ -13,8 +13,8 @@ from hmmc._sequences import is_missing, is_pandas
 
 def as_symbols(X: Any) -> np.ndarray:
     """One sequence as a flat array: of numbers if that is all it holds, with NaN for missing ones."""
-    if type(X) is np.ndarray and X.dtype.kind == "i" and X.shape[1:] in ((), (1,)):
-        return X.reshape(-1)
+    if type(X) is np.ndarray and X.dtype.kind in "iu" and X.shape[1:] in ((), (1,)):
+        return X if X.ndim == 1 else X[:, 0]
     if isinstance(X, str):
         return np.frombuffer(X.encode("utf-32-le", "surrogatepass"), "<U1")
     if isinstance(X, bytes):

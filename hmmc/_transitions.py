@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy import ndarray  # as an attribute of the module, it is slow to look up
 
 from hmmc._arguments import as_prior
 from hmmc._core.categorical import Table
@@ -13,7 +14,7 @@ from hmmc._core.checks import as_floats
 from hmmc._core.dense_chain import DenseChain
 from hmmc._core.distributions import draw, estimate
 from hmmc._core.sparse_chain import FEWEST_STATES, SparseChain, chain_for
-from hmmc._covariates import logit_chain, require_covariates
+from hmmc._covariates import logit_chain
 from hmmc._sparse import is_sparse, row_sums
 from hmmc.emissions._base import Parameters, Statistics
 
@@ -29,13 +30,11 @@ def end_probabilities(parameters: Parameters, n_states: int) -> np.ndarray:
 
 def chain_of(parameters: Parameters, n_states: int, covariates: np.ndarray | None = None) -> Chain:
     """`covariates` have been centred."""
-    if "transcoef_" in parameters:
-        require_covariates(parameters, covariates)
-    if covariates is not None:
+    if covariates is not None or "transcoef_" in parameters:
         return logit_chain(parameters, n_states, covariates)
     survival = 1 - end_probabilities(parameters, n_states) if "endprob_" in parameters else None
     matrix = parameters["transmat_"]
-    build = DenseChain if type(matrix) is np.ndarray and n_states < FEWEST_STATES else chain_for
+    build = DenseChain if n_states < FEWEST_STATES and type(matrix) is ndarray else chain_for
     return build(parameters["startprob_"], matrix, n_states, survival)
 
 
@@ -78,7 +77,7 @@ def sample_states(
     return states
 
 
-@dataclass(frozen=True)
+@dataclass
 class Transitions:
     """A free start distribution and one transition matrix, and perhaps a chance of ending in each state."""
 
@@ -92,7 +91,8 @@ class Transitions:
 
     @property
     def letters(self) -> dict[str, str]:
-        return {"startprob_": "s", "transmat_": "t"} | ({"endprob_": "t"} if self.has_end else {})
+        letters = {"startprob_": "s", "transmat_": "t"}
+        return letters | {"endprob_": "t"} if self.has_end else letters
 
     def start(self, attempt: int, rng: np.random.Generator) -> Parameters:
         n = self.n_states
@@ -132,19 +132,18 @@ class Transitions:
         matrix = as_floats(parameters.get("transmat_", ()), "transmat_")
         return matrix.ndim == 2 and not np.tril(matrix, -1).any()
 
-    def gathered(self, chain: Chain, statistics: Statistics) -> Statistics:
-        """The statistics, with any more that an E-step left in the chain."""
-        return statistics
-
-    def _estimate_moves(self, parameters: Parameters, statistics: Statistics) -> Any:
-        return estimate(statistics["moves"], parameters["chain priors"][1], parameters["transmat_"])
+    def gathered(self, problem: Any, starts: np.ndarray, moves: Any) -> Statistics:
+        """What an E-step returned, with any more that it left in the problem."""
+        if self.has_end:
+            return {"starts": starts, "moves": moves, "ends": problem.source.parts[-1].totals[:, 1]}
+        return {"starts": starts, "moves": moves}
 
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
         new, (start_prior, move_prior) = {}, parameters["chain priors"]
         if "startprob_" in free:
             new["startprob_"] = estimate(statistics["starts"], start_prior, parameters["startprob_"])
         if "transmat_" in free:
-            new["transmat_"] = self._estimate_moves(parameters, statistics)
+            new["transmat_"] = estimate(statistics["moves"], move_prior, parameters["transmat_"])
         if "endprob_" in free:
             counts = np.column_stack([statistics["ends"], row_sums(statistics["moves"])])
             old = np.column_stack([parameters["endprob_"], 1 - parameters["endprob_"]])

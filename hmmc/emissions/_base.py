@@ -111,6 +111,8 @@ class Emission(Saveable, BaseEstimator):
         self, parameters: Parameters, X: Any, lengths: Any, several: bool = False
     ) -> tuple[Any, Any, Columns]:
         """X as one array, the lengths of its sequences, and its column names. `several` says it is a list."""
+        if type(X) is np.ndarray and X.ndim < 3 and not X.dtype.hasobject:
+            return self._as_array(X), lengths, None
         X, lengths, names = split_or_keep(
             X, lengths, self._as_array, lambda items: several or self._holds_sequences(parameters, items)
         )

@@ -96,7 +96,7 @@ class Categorical(SymbolTable):
         return _symbols.one_of_each(X)
 
     def _encode(self, parameters: Parameters, X: np.ndarray, lengths: Any = None) -> np.ndarray:
-        if X.dtype.kind == "i" and X.size == len(X) and "symbols_" not in parameters:
+        if X.dtype.kind in "iu" and X.size == len(X) and "symbols_" not in parameters:
             return X
         symbols = _symbols.as_symbols(X)
         if "symbols_" in parameters:
@@ -133,7 +133,7 @@ class Categorical(SymbolTable):
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         table = Table(parameters["emissionprob_"], X, n_states, "emissionprob_")
-        if self.n_features is not None or "symbols_" in parameters:
+        if self.n_features not in (None, table.n_symbols) or "symbols_" in parameters:
             self._check_alphabet(parameters, table.n_symbols)
         return table
 

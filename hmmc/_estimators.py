@@ -20,7 +20,7 @@ N_ITER = 1000
 class BaseHMM(Fitting, Queries):
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, untouched, as scikit-learn requires."""
-        self.__dict__.update(arguments, _made_family=None)
+        self.__dict__.update(arguments)
         del self.__dict__["self"]
 
 
@@ -263,7 +263,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
         if "covars_" not in own:
             raise AttributeError("covars_ is not set: call fit, or set it")
         with suppress(KeyError, ValueError):  # it stays as it was set until it suits the means
-            means, covars = self._make_family()._arrays(own, self.n_components)
+            means, covars = self._family()._arrays(own, self.n_components)
             if getattr(own["covars_"], "shape", None) != (*means.shape, means.shape[1]):
                 own["covars_"] = covariance.as_matrices(covars, means)  # kept, so that changes to it count
         return own["covars_"]
@@ -275,7 +275,7 @@ class GaussianHMM(NamedHMM, family=emissions.Gaussian):
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
         with suppress(KeyError, ValueError):
-            _, covars = self._make_family()._arrays(state, self.n_components)
+            _, covars = self._family()._arrays(state, self.n_components)
             state["covars_"] = covariance.own_form(covars, self.covariance_type)
         return state
 

@@ -40,14 +40,21 @@ class Model(Saveable, BaseEstimator):
     startprob_: Any
     transmat_: Any
 
+    __slots__ = ("_made_family",)  # apart from the parameters, so that it is not copied, pickled or saved
+    _made_family: Emission | None
+
     def __setattr__(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
         if name[-1:] != "_":  # a setting, which the family may hold
-            self.__dict__["_made_family"] = None
+            object.__setattr__(self, "_made_family", None)
 
-    def _family(self) -> Emission:
-        if (family := self.__dict__.get("_made_family")) is None:
-            family = self.__dict__["_made_family"] = self._make_family()
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__.copy()
+
+    def _family(self) -> Any:
+        if (family := getattr(self, "_made_family", None)) is None:
+            family = self._make_family()
+            object.__setattr__(self, "_made_family", family)
         return family
 
     def _make_family(self) -> Emission:
@@ -135,8 +142,7 @@ class Model(Saveable, BaseEstimator):
         states: np.ndarray | None = None,
         ended: bool = True,
     ) -> Problem:
-        parameters = self.__dict__
-        family = parameters.get("_made_family") or self._family()
+        family, parameters = self._family(), self.__dict__
         try:
             if type(X) is not ndarray or X.ndim != 2:
                 X, lengths, _ = self._read(family, parameters, X, lengths)

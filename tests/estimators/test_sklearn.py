@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from models import blank, draw
@@ -87,3 +89,12 @@ def test_a_grid_search_reaches_the_family():
     grid = {"n_components": [1, 2], "emission__covariance_type": ["spherical", "full"]}
     search = GridSearchCV(hmmc.HMM(emission=hmmc.emissions.Gaussian(), random_state=0), grid, cv=2).fit(X)
     assert search.best_params_ == {"n_components": 2, "emission__covariance_type": "full"}
+
+
+def test_settings_may_change_between_questions():
+    model = hmmc.CategoricalHMM(2, random_state=0).fit("aaaabbbbaaaabbb")
+    lenient, twin = model.score("abz"), copy.copy(model)
+    model.handle_unknown = "error"
+    with pytest.raises(ValueError, match="not seen"):
+        model.score("abz")
+    assert twin.score("abz") == model.set_params(handle_unknown="missing").score("abz") == lenient

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from hmmc._core.checks import as_floats
+from hmmc._core.joining import join_arrays, join_lists
 
 Columns = list[Any] | None
 
 
 def is_pandas(value: Any) -> bool:
-    return hasattr(value, "iloc")
+    return hasattr(type(value), "iloc")
 
 
 def is_lazy(X: Any) -> bool:
     """Whether X is a Dask bag, or delayed partitions."""
-    first = X[0] if isinstance(X, list | tuple) and X else X
+    first = X[0] if isinstance(X, (list, tuple)) and X else X
     return type(first).__module__.startswith(("dask.bag", "dask.delayed"))
 
 
@@ -30,16 +31,7 @@ def is_missing(value: Any) -> bool:
 
 def as_numbers(X: Any) -> np.ndarray:
     """One sequence as (n_steps, n_columns) floats, with NaN for whatever is missing."""
-    if hasattr(X, "toarray"):
-        raise ValueError("X is a sparse matrix, which is not supported; pass X.toarray()")
-    if is_pandas(X):
-        plain = X.to_numpy()
-        X = X.to_numpy(object, na_value=np.nan) if plain.dtype == object else plain
-    elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan, as_floats(X.data, "X"))
-    elif isinstance(X, list | tuple) and np.ma.MaskedArray in map(type, X):
-        X = np.ma.filled(np.ma.stack(X).astype(float), np.nan)
-    array = as_floats(X, "X")
+    array = as_floats(X if type(X) is np.ndarray else _unwrapped(X), "X")
     if array.ndim not in (1, 2):
         raise ValueError(f"a sequence must have one row for each step, but this has shape {array.shape}")
     if array.ndim == 2 and array.shape[1] == 0:
@@ -47,28 +39,47 @@ def as_numbers(X: Any) -> np.ndarray:
     return array if array.ndim == 2 else array[:, None]
 
 
-def holds_numeric_sequences(X: list | tuple, n_columns: int | None) -> bool:
+def _unwrapped(X: Any) -> Any:
+    if is_pandas(X):
+        plain = X.to_numpy()
+        return X.to_numpy(object, na_value=np.nan) if plain.dtype.hasobject else plain
+    if type(X) is list and (joined := join_lists([X])) and not joined[0].dtype.hasobject:
+        return joined[0]
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, as_floats(X.data, "X"))
+    if isinstance(X, (list, tuple)) and np.ma.MaskedArray in map(type, X):
+        return np.ma.filled(np.ma.stack(X).astype(float), np.nan)
+    if hasattr(X, "toarray"):
+        raise ValueError("X is a sparse matrix, which is not supported; pass X.toarray()")
+    return X
+
+
+def lengths_of(items: Any) -> np.ndarray:
+    try:
+        return np.fromiter(map(len, items), np.intp, len(items))
+    except TypeError:
+        raise ValueError("X mixes sequences with single observations; pass one or the other") from None
+
+
+def holds_numeric_sequences(X: (list, tuple), n_columns: int | None) -> bool:
     """Whether a list's items are sequences, rather than the rows of one."""
     first = X[0]
     if not hasattr(first, "__len__") or getattr(first, "ndim", 1) == 0 or isinstance(first, str):
         return False
-    if np.ndim(first[:1]) > 1:
+    if (first.ndim if hasattr(first, "ndim") else np.ndim(first[:1])) > 1:
         return True
-    try:
-        sizes = set(map(len, X))
-    except TypeError:
-        raise ValueError("X mixes numbers with sequences; pass one sequence or a list of them") from None
     if n_columns is not None and n_columns > 1:
         return False
-    return len(sizes) > 1 or (sizes != {1} and not isinstance(first, list | tuple))
+    if len(first) != 1 and not isinstance(first, (list, tuple)):
+        return True
+    return bool((lengths_of(X) != len(first)).any())
 
 
 def join(sequences: Any, as_array: Callable[[Any], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """A list of sequences end to end, and their lengths."""
-    try:
-        lengths = np.fromiter(map(len, sequences), np.intp, len(sequences))
-    except TypeError:
-        raise ValueError("X mixes sequences with single observations; pass one or the other") from None
+    if plain := join_arrays(list(sequences)) or join_lists(list(sequences)):
+        return as_array(plain[0]), plain[1]
+    lengths = lengths_of(sequences)
     if not lengths.all():
         raise ValueError(f"sequence {lengths.argmin()} is empty; leave it out")
     kinds = set(map(type, sequences))
@@ -81,7 +92,7 @@ def join(sequences: Any, as_array: Callable[[Any], np.ndarray]) -> tuple[np.ndar
     if not alike and len({part.dtype.kind in "biuf" for part in parts}) > 1:
         parts = [part.astype(object) for part in parts]  # or NumPy would turn numbers into text
     try:
-        joined = np.concatenate(parts)
+        joined = np.concatenate(parts) if len(parts) > 1 else parts[0]
     except ValueError:
         raise ValueError("every sequence must have the same number of columns") from None
     return as_array(joined), lengths
@@ -90,11 +101,12 @@ def join(sequences: Any, as_array: Callable[[Any], np.ndarray]) -> tuple[np.ndar
 def column_names(sequences: Any) -> Columns:
     """The column names that the DataFrames among some sequences share."""
     names = None
-    if any(hasattr(kind, "columns") for kind in set(map(type, sequences))):
+    if framed := [kind for kind in set(map(type, sequences)) if hasattr(kind, "columns")]:
         for sequence in sequences:
-            if hasattr(sequence, "columns"):
-                check_columns(list(sequence.columns), names)
-                names = list(sequence.columns)
+            if type(sequence) in framed:
+                columns = sequence.columns
+                check_columns(own := columns.tolist() if is_pandas(sequence) else list(columns), names)
+                names = own
     return names
 
 
@@ -114,7 +126,7 @@ def split_or_keep(
         several = X.ndim == 3 or (X.dtype == object and X.ndim == 1 and X.size > 0 and np.ndim(X[0]) > 0)
         several = several and (X.ndim == 3 or holds_sequences(X))
     else:
-        several = isinstance(X, list | tuple) and len(X) > 0 and holds_sequences(X)
+        several = isinstance(X, (list, tuple)) and len(X) > 0 and holds_sequences(X)
     if not several:
         return as_array(X), lengths, column_names([X])
     if isinstance(X, np.ndarray) and X.ndim == 3:

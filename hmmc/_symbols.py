@@ -1,25 +1,26 @@
 """Symbols of any hashable kind, and the integer codes that the kernels read."""
 
 from contextlib import suppress
-from itertools import repeat
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hmmc._core.categorical import MISSING
-from hmmc._sequences import is_missing, is_pandas
+from hmmc._core.coding import first_rows, whole_codes
+from hmmc._core.joining import join_lists
+from hmmc._sequences import is_missing, is_pandas, lengths_of
 
 
 def as_symbols(X: Any) -> np.ndarray:
     """One sequence as a flat array: of numbers if that is all it holds, with NaN for missing ones."""
-    if type(X) is np.ndarray and X.dtype.kind in "iu" and X.shape[1:] in ((), (1,)):
+    if type(X) is np.ndarray and X.dtype.kind in "iufU" and X.shape[1:] in ((), (1,)):
         return X if X.ndim == 1 else X[:, 0]
     if isinstance(X, str):
         return np.frombuffer(X.encode("utf-32-le", "surrogatepass"), "<U1")
     if isinstance(X, bytes):
         return np.frombuffer(X, np.uint8)
-    if isinstance(X, list | tuple | range):
+    if isinstance(X, (list, tuple, range)):
         return _from_items(X)
     if isinstance(X, np.ma.MaskedArray):
         gap: Any = np.nan if is_numeric(X) else None
@@ -43,11 +44,16 @@ def _is_column(items: Any, kinds: set[type]) -> bool:
 
 
 def _from_items(items: Any) -> np.ndarray:
+    if type(items) is np.ndarray and len(items) and isinstance(items[0], str):
+        return items
+    listed = items if type(items) is list else items.tolist() if type(items) is np.ndarray else list(items)
+    if (joined := join_lists([listed])) and joined[0].shape[1:] in ((), (1,)):
+        return joined[0].ravel()
     kinds = set(map(type, items))
     if _is_column(items, kinds):
         return _from_items([symbol for (symbol,) in items])
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
-        return np.array(items if isinstance(items, list) else list(items))
+        return np.array(listed)
     if str not in kinds and all(isinstance(item, Real) or is_missing(item) for item in items):
         return np.array([np.nan if is_missing(item) else item for item in items])
     return np.fromiter(items, object, len(items))
@@ -57,7 +63,9 @@ def holds_symbol_sequences(X: Any) -> bool:
     """Whether a list's items are sequences. Strings and tuples are symbols, and so is ``[symbol]``."""
     if not (isinstance(X[0], list) or getattr(X[0], "ndim", 0) > 0):
         return False
-    return np.ndim(X[0][:1]) > 1 or any(not hasattr(item, "__len__") or len(item) != 1 for item in X)
+    if len(X[0]) != 1 or np.ndim(X[0][:1]) > 1:
+        return True
+    return bool((lengths_of(X) != 1).any())
 
 
 def is_numeric(symbols: np.ndarray) -> bool:
@@ -66,37 +74,15 @@ def is_numeric(symbols: np.ndarray) -> bool:
 
 def as_codes(numbers: np.ndarray, name: str = "X") -> np.ndarray:
     """Numbers as integers, with MISSING for NaN."""
-    if numbers.dtype.kind != "f":
-        return numbers.view(np.uint8) if numbers.dtype == bool else numbers
-    numbers = numbers.astype(float)
-    missing = np.isnan(numbers)
-    wrong = ~missing & ((numbers != np.rint(numbers)) | (np.abs(numbers) > 2.0**53))
-    if wrong.any():
-        raise ValueError(
-            f"row {wrong.argmax()} of {name} holds {numbers[wrong][0]:g}, which is not an integer"
-        )
-    codes = np.where(missing, 0, numbers).astype(np.int64)
-    codes[missing] = MISSING
-    return codes
-
-
-def _distinct(symbols: np.ndarray) -> list[Any]:
-    if symbols.dtype == "<U1":
-        return [chr(point) for point in np.flatnonzero(np.bincount(_code_points(symbols)))]
-    try:
-        return [symbol for symbol in dict.fromkeys(symbols.tolist()) if not is_missing(symbol)]
-    except TypeError as error:
-        raise ValueError(f"symbols must be hashable ({error})") from None
-
-
-def _code_points(characters: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(characters).view("<u4")
+    if numbers.dtype.kind == "f":
+        return whole_codes(numbers, name)
+    return numbers.view(np.uint8) if numbers.dtype == bool else numbers
 
 
 def extend_vocabulary(known: Any, symbols: np.ndarray) -> np.ndarray:
     """The known symbols, then the new ones: sorted if they can be, and otherwise as they first came."""
     old = set(known)
-    new = [symbol for symbol in _distinct(symbols) if symbol not in old]
+    new = [symbol for symbol in first_rows(symbols) if symbol not in old and not is_missing(symbol)]
     with suppress(TypeError):
         new = sorted(new)
     return np.fromiter([*known, *new], object)
@@ -104,30 +90,20 @@ def extend_vocabulary(known: Any, symbols: np.ndarray) -> np.ndarray:
 
 def one_of_each(symbols: np.ndarray) -> np.ndarray:
     """A row that holds each distinct symbol."""
-    if symbols.dtype != object:
-        return np.unique(symbols, return_index=True)[1]
-    codes = look_up(index_of(_distinct(symbols)), symbols)
-    return np.unique(codes, return_index=True)[1]
+    return np.array([row for symbol, row in first_rows(symbols).items() if not is_missing(symbol)], np.intp)
 
 
 def index_of(vocabulary: Any) -> dict[Any, int]:
+    """Each symbol's code. Do not change it: a few are kept, for the next call with equal symbols."""
+    try:
+        return _index_of(tuple(vocabulary.tolist() if isinstance(vocabulary, np.ndarray) else vocabulary))
+    except TypeError as error:
+        raise ValueError(f"symbols_ must be a list of hashable symbols ({error})") from None
+
+
+@lru_cache(maxsize=4)
+def _index_of(vocabulary: tuple[Any, ...]) -> dict[Any, int]:
     index = {symbol: code for code, symbol in enumerate(vocabulary)}
     if len(index) != len(vocabulary):
         raise ValueError("symbols_ must not name a symbol twice")
     return index
-
-
-def look_up(index: dict[Any, int], symbols: np.ndarray) -> np.ndarray:
-    """Codes, with MISSING for any symbol that the index lacks."""
-    if symbols.dtype == "<U1" and len(symbols) > len(index):
-        points = _code_points(symbols)
-        table = np.full(points.max() + 1, MISSING)
-        for symbol in _distinct(symbols):
-            table[ord(symbol)] = index.get(symbol, MISSING)
-        return table[points]
-    # NumPy would read the character NUL as an empty string.
-    items = map(chr, _code_points(symbols).tolist()) if symbols.dtype == "<U1" else symbols.tolist()
-    try:
-        return np.fromiter(map(index.get, items, repeat(MISSING)), np.int64, len(symbols))
-    except TypeError as error:
-        raise ValueError(f"symbols must be hashable ({error})") from None

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hmmc._core.joining import join_lists
+
 cimport numpy as cnp
 from libc.math cimport fabs
 
@@ -13,11 +15,20 @@ cnp.import_array()
 cdef double SUM_TOLERANCE = 1.001e-5  # admits float32, and figures rounded to five places
 
 
+cdef inline quickly_read(values):
+    """An array, if it is a plain list of numbers."""
+    joined = join_lists([values]) if type(values) is list else None
+    return values if joined is None or not cnp.PyArray_ISNUMBER(joined[0]) else joined[0]
+
+
 cpdef cnp.ndarray as_floats(values, str name):
     """`values` as a C-ordered float64 array, copied only if need be."""
-    if cnp.PyArray_CheckExact(values) and cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE:
-        if cnp.PyArray_ISCARRAY_RO(values):
+    values = quickly_read(values)
+    if cnp.PyArray_CheckExact(values):
+        if cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(values):
             return values
+        if cnp.PyArray_ISINTEGER(values) or cnp.PyArray_ISFLOAT(values):
+            return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries, which have no meaning there")
     try:
@@ -98,6 +109,7 @@ cpdef cnp.ndarray as_bounds(lengths, Py_ssize_t n_steps):
     if n_steps == 0:
         raise ValueError("there are no observations; pass at least one")
     if lengths is not None:
+        lengths = quickly_read(lengths)
         if (
             cnp.PyArray_CheckExact(lengths) and cnp.PyArray_TYPE(lengths) == cnp.NPY_INTP
             and cnp.PyArray_NDIM(lengths) == 1 and cnp.PyArray_ISCARRAY_RO(lengths)

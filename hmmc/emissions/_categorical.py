@@ -10,6 +10,7 @@ from hmmc import _symbols
 from hmmc._arguments import check_choice, check_integer
 from hmmc._core.categorical import MISSING, Table
 from hmmc._core.checks import as_probabilities
+from hmmc._core.coding import first_rows, look_up
 from hmmc._core.distributions import draw
 from hmmc._core.source import Source
 from hmmc._sequences import is_missing
@@ -56,15 +57,12 @@ class Categorical(SymbolTable):
         return np.fromiter([*parameters["symbols_"], *unnamed], object)[codes]
 
     def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
-        codes = X[X != MISSING] if X.dtype == np.int64 and X.min() < 0 else X
-        if not codes.size:
-            raise ValueError("every observation is missing")
-        size = self.n_features or len(parameters.get("symbols_", ())) or max(1, int(codes.max()) + 1)
+        size = self.n_features or len(parameters.get("symbols_", ())) or max(1, int(X.max()) + 1)
         _check_size(check_integer(size, "n_features", 1), n_states)
-        if codes.min() < 0 or codes.max() >= size:
-            Table(np.ones((1, size)), X, 1, None).log_likelihoods()  # raises, naming the row
-        counts = _count(codes, size) + 1
-        return lambda rng: {"emissionprob_": perturbed(counts, n_states, rng)}
+        counts = _count(X, size)
+        if not counts.any():
+            raise ValueError("every observation is missing")
+        return lambda rng: {"emissionprob_": perturbed(counts + 1, n_states, rng)}
 
     def mean(self, parameters: Parameters) -> np.ndarray:
         """Each symbol's probability: the mean of its indicator."""
@@ -100,9 +98,9 @@ class Categorical(SymbolTable):
             return X
         symbols = _symbols.as_symbols(X)
         if "symbols_" in parameters:
-            codes = _symbols.look_up(_symbols.index_of(parameters["symbols_"]), symbols)
+            codes = look_up(_symbols.index_of(parameters["symbols_"]), symbols)
             if self.handle_unknown != "missing":
-                for symbol in symbols[codes == MISSING].tolist():
+                for symbol in first_rows(symbols[codes == MISSING]):
                     self._admit_unknown(symbol)
             return codes
         if not _symbols.is_numeric(symbols):
@@ -155,7 +153,7 @@ class Categorical(SymbolTable):
         self, parameters: Parameters, states: list[int], X: np.ndarray, rng: np.random.Generator
     ) -> Parameters:
         table = parameters["emissionprob_"].copy()
-        table[states] = perturbed(_count(X[X >= 0], table.shape[1]) + 1, len(states), rng)
+        table[states] = perturbed(_count(X, table.shape[1]) + 1, len(states), rng)
         return {"emissionprob_": table}
 
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
@@ -181,9 +179,13 @@ class Categorical(SymbolTable):
 
 
 def _count(codes: np.ndarray, size: int) -> np.ndarray:
-    counts = np.zeros(size)
-    for block in np.array_split(codes, 1 + len(codes) // max(size, 2**20)):  # bincount copies its input
-        counts += np.bincount(block.astype(np.intp), minlength=size)
+    counts, step = np.zeros(size), max(size, 2**18)
+    for first in range(0, len(codes), step):  # in blocks, since these steps copy them
+        block = codes[first : first + step].ravel()
+        seen = block[block != np.int64(MISSING)]
+        if seen.size and not 0 <= seen.min() <= seen.max() < size:
+            Table(np.ones((1, size)), codes, 1, None).log_likelihoods()  # raises, naming the row
+        counts += np.bincount(seen.astype(np.intp), minlength=size)
     return counts
 
 

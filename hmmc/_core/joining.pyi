@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def join_lists(sequences: list[Any]) -> tuple[np.ndarray, np.ndarray] | None: ...
+def join_arrays(sequences: list[Any]) -> tuple[np.ndarray, np.ndarray] | None: ...

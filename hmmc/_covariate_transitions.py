@@ -46,7 +46,7 @@ class CovariateTransitions(Transitions):
         }
 
     def checked(self, parameters: Parameters) -> Parameters:
-        logit_chain(parameters, self.n_states, np.zeros((1, self.n_covariates))).refresh()  # it checks them
+        logit_chain(parameters, self.n_states, np.zeros((1, self.n_covariates)))  # it checks them
         return {name: as_floats(parameters[name], name) for name in self.letters}
 
     def priors(self) -> tuple[Any, Any]:
@@ -56,7 +56,7 @@ class CovariateTransitions(Transitions):
         return starts, moves
 
     def gathered(self, problem: Any, starts: np.ndarray, moves: Any) -> Statistics:
-        gradient, hessian = problem.chain.derivatives()
+        moves, gradient, hessian = problem.chain.derivatives(moves)
         return super().gathered(problem, starts, moves) | {"gradient": gradient, "hessian": hessian}
 
     def maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:

@@ -36,9 +36,9 @@ class Stream:
         self._family, self._parameters = family, snapshot(parameters)
         n_states = len(parameters["startprob_"])
         size = n_covariates(parameters)
-        self._driver = None if size is None else np.zeros((1, size))  # the chain reads it in place
+        self._driven = size is not None
         self._drivers: deque[np.ndarray] = deque(maxlen=lag + 1)
-        self._chain = chain_of(self._parameters, n_states, self._driver)
+        self._chain = chain_of(self._parameters, n_states, None if size is None else np.zeros((1, size)))
         self._read = family._reader(self._parameters, n_states)
         self._filter = OnlineFilter(self._chain)
         self._columns = parameters.get("feature_names_in_")
@@ -52,7 +52,7 @@ class Stream:
         """
         if self._columns is not None and is_pandas(x):
             check_columns(list(x.index if x.ndim == 1 else x.columns), self._columns)
-        if covariates is None and self._driver is None:
+        if covariates is None and not self._driven:
             filtered = self._filter.update(*self._read(x))
         else:
             filtered = self._update_driven(x, covariates)
@@ -72,8 +72,7 @@ class Stream:
         driver = centred(self._parameters, row)
         filtered = self._filter.update(*self._read(x))
         self._drivers.append(row.copy())
-        np.copyto(cast(np.ndarray, self._driver), driver)
-        cast(LogitChain, self._chain).refresh()
+        cast(LogitChain, self._chain).drive(driver.copy())
         return filtered
 
     @property

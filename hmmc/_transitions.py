@@ -65,7 +65,7 @@ def sample_states(
     if first is None:
         first = draw(start[None], np.zeros(1, np.intp), rng)[0]
     if covariates is not None:
-        later = logit_chain(parameters, len(start), covariates).refresh().walk(first, rng.random(n - 1))
+        later = logit_chain(parameters, len(start), covariates).walk(first, rng.random(n - 1))
     elif is_sparse(matrix):
         later = SparseChain(start, matrix).walk(first, rng.random(n - 1))
     else:

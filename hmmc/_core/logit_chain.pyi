@@ -1,16 +1,14 @@
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hmmc._core.varying_chain import VaryingChain
+from hmmc._core.timed_chain import TimedChain
 
-class LogitChain(VaryingChain):
+class LogitChain(TimedChain):
     def __init__(
-        self,
-        startprob: ArrayLike,
-        transmat: ArrayLike,
-        coefficients: ArrayLike,
-        covariates: np.ndarray,
-        n_states: int,
+        self, startprob: Any, transmat: Any, coefficients: Any, covariates: Any, n_states: int
     ) -> None: ...
-    def refresh(self) -> LogitChain: ...
-    def derivatives(self) -> tuple[np.ndarray, np.ndarray]: ...
+    def drive(self, covariates: np.ndarray) -> None: ...
+    def matrices(self) -> np.ndarray: ...
+    def walk(self, state: int, uniforms: np.ndarray) -> np.ndarray: ...
+    def derivatives(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

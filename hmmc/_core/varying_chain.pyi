@@ -1,10 +1,9 @@
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hmmc._core.chain import Chain
+from hmmc._core.timed_chain import TimedChain
 
-class VaryingChain(Chain):
+class VaryingChain(TimedChain):
     flows: np.ndarray
-    matrices: np.ndarray
-    def __init__(self, startprob: ArrayLike, transmat: ArrayLike, n_steps: int) -> None: ...
-    def walk(self, state: int, uniforms: np.ndarray) -> np.ndarray: ...
+    def __init__(self, startprob: Any, transmat: Any, n_steps: int) -> None: ...

@@ -1,0 +1,3 @@
+from hmmc._core.chain import Chain
+
+class TimedChain(Chain): ...

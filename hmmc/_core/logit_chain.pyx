@@ -36,6 +36,7 @@ cdef extern from * nogil:
 cdef enum:
     MOST_LANES = 8
     BATCH = 32  # steps in one product of the statistics
+    MOST_GROUPS = 16  # of lanes in a batch
     LARGEST = 2000  # states and covariates together; it bounds what a move puts on the stack
 
 
@@ -227,7 +228,7 @@ cdef class LogitChain(TimedChain):
     # The E-step: a lane for each step.
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
-        cdef Seats seats[BATCH // 2]
+        cdef Seats seats[MOST_GROUPS]
         cdef Py_ssize_t row, slot, size = 0
         for row in range(run.rows):
             for slot in range(run.steps[row]):
@@ -254,7 +255,7 @@ cdef class LogitChain(TimedChain):
         cdef vec* flows = ratios + groups * n
         cdef vec* chances = flows + groups * n
         cdef vec* weights = chances + groups * n  # (sum, group)
-        cdef vec visits[BATCH // 2]
+        cdef vec visits[MOST_GROUPS]
         cdef vec share, belief
         cdef Product product
         for g in range(groups):

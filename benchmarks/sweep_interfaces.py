@@ -104,7 +104,9 @@ def some(rng, n, choices):
 
 def through_a_form(rng):
     form = pick(rng, *forms.OF_NUMBERS, *forms.OF_NAMES)
-    shape = Shape(rng, True if form in forms.OF_NAMES else None, most_steps=2e4 if form is forms.frames else 2e6)
+    shape = Shape(
+        rng, True if form in forms.OF_NAMES else None, most_steps=2e4 if form is forms.frames else 2e6
+    )
     shape.has_gaps, model = form is forms.gaps, shape.model(n_iter=EM_STEPS, tol=-np.inf)
     if form in forms.OF_NAMES:
         codes = np.arange(shape.work.width)
@@ -160,9 +162,15 @@ def dynamax_passes(start, moves_of, logs, drivers):
 
 def on_log_emissions(rng):
     shape = Shape(rng, most_steps=3e5, several=False)
-    start, trans, logs = shape.start, shape.trans, shape.log_emission(shape.X).astype(np.float32).astype(float)
+    start, trans, logs = (
+        shape.start,
+        shape.trans,
+        shape.log_emission(shape.X).astype(np.float32).astype(float),
+    )
     layout = pick(rng, "float64", "float64", "float32", "by columns")
-    given = {"float64": logs, "float32": logs.astype(np.float32), "by columns": np.asfortranarray(logs)}[layout]
+    given = {"float64": logs, "float32": logs.astype(np.float32), "by columns": np.asfortranarray(logs)}[
+        layout
+    ]
     convert, (alpha, beta, gamma) = partial(np.ascontiguousarray, given, float), np.empty((3, *logs.shape))
     forward = partial(deeptime.forward, trans)
     kernels = {
@@ -174,7 +182,10 @@ def on_log_emissions(rng):
         "viterbi": lambda: deeptime.viterbi(trans, np.exp(logs), start),
     }
     dynamax = dynamax_passes(start, lambda moves: moves, logs, trans)
-    agree(inference.log_likelihood(start, trans, given), [kernels["log_likelihood"](), dynamax["log_likelihood"]()])
+    agree(
+        inference.log_likelihood(start, trans, given),
+        [kernels["log_likelihood"](), dynamax["log_likelihood"]()],
+    )
     for name in some(rng, 3, kernels):
         calls = {"deeptime": kernels[name], "dynamax": dynamax[name]}
         if name == "viterbi":
@@ -215,7 +226,9 @@ def with_covariates(rng):
     }
     for name in some(rng, 3, pairs):
         ours, theirs = pairs[name]
-        yield Cell(f"{shape.name}, {size} covariates", name, partial(ours, X, covariates=Z), {"dynamax": theirs})
+        yield Cell(
+            f"{shape.name}, {size} covariates", name, partial(ours, X, covariates=Z), {"dynamax": theirs}
+        )
 
 
 def beyond_one_path(rng):
@@ -258,7 +271,11 @@ def beyond_one_path(rng):
     sample = partial(shape.model(hmmlearn).sample, few, np.random.RandomState(0))
     cells = [
         ("sample", partial(model.sample, len(X)), {"hmmlearn": sample}, 0, X.nbytes, few / len(X)),
-        (f"{n_paths} paths", partial(model.sample_paths, X, n_paths), {"deeptime": paths, "dynamax": dynamax}),
+        (
+            f"{n_paths} paths",
+            partial(model.sample_paths, X, n_paths),
+            {"deeptime": paths, "dynamax": dynamax},
+        ),
         (f"forecast {horizon}", partial(model.forecast, X, horizon), {"deeptime": forecast}),
         (f"stream {few}", our_stream, {"NumPy": their_stream}),
         (f"decode_top {k}", partial(model.decode_top, X, k), {}),

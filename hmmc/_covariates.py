@@ -88,6 +88,4 @@ def logit_chain(parameters: Parameters, n_states: int, rows: Any) -> LogitChain:
 
 
 def transition_matrices(parameters: Parameters, rows: np.ndarray) -> np.ndarray:
-    return (
-        logit_chain(parameters, len(parameters["startprob_"]), centred(parameters, rows)).matrices()
-    )
+    return logit_chain(parameters, len(parameters["startprob_"]), centred(parameters, rows)).matrices()

@@ -1,7 +1,6 @@
 """The estimators' ``fit`` and ``partial_fit``."""
 
 import copy
-import logging
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -12,29 +11,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from hmmc import _covariates, _partitions
+from hmmc import _covariates
 from hmmc._arguments import check_integer
-from hmmc._covariate_transitions import survey
-from hmmc._dataset import Dataset, make_dataset, means_lengths
+from hmmc._dataset import Dataset
 from hmmc._em import Learner, step
-from hmmc._model import Model
 from hmmc._monitor import ConvergenceMonitor, progress_bar
-from hmmc._restarts import Search, trial_size
-from hmmc._sequences import Columns, is_lazy
+from hmmc._preparing import OF_THE_DATA, Preparing
+from hmmc._restarts import Search
 from hmmc._sparse import same_entries
-from hmmc._threads import check_n_jobs
-from hmmc.emissions._base import Emission, Parameters
-from hmmc.emissions._clusters import MOST_ROWS
+from hmmc.emissions._base import Parameters
 
-_log = logging.getLogger("hmmc")
 FIRST_BATCH_ITERATIONS = 6  # more would fit the batch too closely
-_CHAIN_LETTERS = {"startprob_": "s", "transmat_": "t", "endprob_": "t", "transcoef_": "t"}
 _NO_PROGRESS = nullcontext(float)
-_OF_THE_DATA = ("n_features_in_", "feature_names_in_")
 _OF_THE_CHAIN = ("endprob_", "transcoef_", *_covariates.SURVEYED)
 
 
-class Fitting(Model):
+class Fitting(Preparing):
     init_params: str | None
     n_init: int | None
     n_iter: int
@@ -151,74 +143,6 @@ class Fitting(Model):
             return None
         return statistics | {"emission": learner.family._carried(statistics["emission"], before, parameters)}
 
-    def _kept(self) -> Parameters:
-        """The attributes that a fit starts from."""
-        own, family = self.__dict__, self._family()
-        fitted_before = "converged_" in own
-        letters = _CHAIN_LETTERS | family.letters
-        if self.stationary:
-            del letters["startprob_"]
-        started = self._named_by("init_params", letters)
-        if started and not fitted_before and (lost := sorted(started.intersection(own))):
-            _log.warning(
-                "%s will be overwritten; to keep it, take its letter out of init_params", ", ".join(lost)
-            )
-        names = [name for name in letters if name in own and name not in started]
-        if not family.letters.keys().isdisjoint(names):
-            names += _OF_THE_DATA
-        for name in own.keys() & family.surveyed:
-            table = name.removesuffix("symbols_") + "emissionprob_"
-            if name.endswith("symbols_") and (table in names or not fitted_before):
-                names.append(name)
-        if "transcoef_" in names:
-            names += _covariates.SURVEYED
-        return {name: own[name] for name in names if name in own}
-
-    def _prepare(
-        self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any, covariates: Any = None
-    ) -> tuple[Learner, Parameters, Dataset]:
-        check_n_jobs(self.n_jobs)
-        family = self._family()
-        if type(X) is not np.ndarray and is_lazy(X):
-            _partitions.refuse(y=y, lengths=lengths, sample_weight=weights, covariates=covariates)
-            return self._prepare_partitions(family, given, X)
-        X, own_lengths, names = self._read(family, given, X, lengths)
-        if y is not None and lengths is None and means_lengths(y, len(X)):
-            if own_lengths is not None and not np.array_equal(y, own_lengths):
-                raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
-            y, own_lengths = None, y
-        if covariates is not None:
-            rows, labels = _covariates.as_covariates(given, covariates, len(X), own_lengths)
-            given = given | survey(given, rows, labels)
-            covariates = _covariates.centred(given, rows)
-        n_states = check_integer(self.n_components, "n_components", 1)
-        return self._surveyed(
-            family, given, make_dataset(X, own_lengths, y, weights, n_states, covariates), names
-        )
-
-    def _prepare_partitions(
-        self, family: Emission, given: Parameters, X: Any
-    ) -> tuple[Learner, Parameters, Any]:
-        """The fit is set up on a sample, as if that were all the data."""
-        needs_start = not given.keys() >= family.letters.keys()
-        size = trial_size(self._transitions(given), given) if needs_start else (MOST_ROWS // 4, True)
-        held = _partitions.Unencoded(X, family, given, *size)
-        learner, given, sample = self._surveyed(family, given, Dataset(held.X, held.lengths), held.names)
-        return learner, given, held.encoded(family, given, sample)
-
-    def _surveyed(
-        self, family: Emission, given: Parameters, data: Dataset, names: Columns
-    ) -> tuple[Learner, Parameters, Dataset]:
-        """With what is to be read off the data, and the data encoded."""
-        X, transitions = data.X, self._transitions(given)
-        given = {"n_features_in_": X.shape[1] if X.ndim == 2 else 1} | given | family._survey(given, X)
-        if names is not None:
-            given["feature_names_in_"] = np.fromiter(names, object)
-        free = self._named_by("params", transitions.letters | family.letters)
-        encoded = family._encode(given, X, data.lengths)
-        data = Dataset(encoded, data.lengths, data.states, data.weights, data.covariates)
-        return Learner(transitions, family, free, self.n_jobs), given, data
-
     def _search(
         self, learner: Learner, given: Parameters, data: Dataset, n_iter: int, more_to_come: bool = False
     ) -> ConvergenceMonitor:
@@ -255,6 +179,6 @@ class Fitting(Model):
         new = {name: value for name, value in parameters.items() if name[-1] == "_" and value is not None}
         new["monitor_"], new["converged_"] = monitor, bool(monitor.iter and monitor.converged)
         new.pop("running_", None)
-        for name in own.keys() & (*_OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
+        for name in own.keys() & (*OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
             del own[name]
         own.update(new)

@@ -10,8 +10,8 @@ from hmmc import _partitions
 from hmmc._arguments import Seed, as_generator, check_choice, check_integer
 from hmmc._core.hindsight import sample_backward
 from hmmc._covariates import read_rows, require_covariates, transition_matrices
-from hmmc._dataset import means_states
 from hmmc._forecast import Forecast
+from hmmc._known_states import means_states
 from hmmc._markov import stationary_distribution
 from hmmc._model import Model
 from hmmc._outlook import forecast

@@ -35,7 +35,7 @@ class NamedHMM(BaseHMM):
         if family is not None:
             cls._family_type, cls._settings = family, itemgetter(*inspect.signature(family).parameters)
 
-    def _family(self) -> Any:
+    def _make_family(self) -> Any:
         return self._family_type(*self._settings(self.__dict__))
 
     @property
@@ -138,7 +138,7 @@ class HMM(BaseHMM):
 
     emission: emissions.Emission | Mapping[Any, emissions.Emission] | None
 
-    def _family(self) -> emissions.Emission:
+    def _make_family(self) -> emissions.Emission:
         if isinstance(self.emission, Mapping):
             return emissions.Mixed(self.emission)
         if self.emission is not None and not isinstance(self.emission, emissions.Emission):

@@ -47,3 +47,22 @@ def test_exits_whose_product_underflows():
 def test_bad_number_of_steps(n):
     with pytest.raises(ValueError, match="n must be an integer"):
         n_step_distribution([1], [[1]], n)
+
+
+@pytest.mark.parametrize("n", [16, 17, 50, 131])
+def test_a_large_chain_keeps_the_digits_of_rare_states(n):
+    """Symmetric flows make a chain whose shares are their row sums."""
+    rng = np.random.default_rng(n)
+    scales = 10 ** rng.uniform(-40, 0, n)
+    flows = rng.random((n, n)) * np.outer(scales, scales)
+    flows += flows.T
+    shares = stationary_distribution(flows / flows.sum(axis=1, keepdims=True))
+    assert_allclose(shares, flows.sum(axis=1) / flows.sum(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("rate", [0.3, 1e-6, 1e-30])
+@pytest.mark.parametrize("n", [1, 3, 1001, 10**6, 10**30])
+def test_many_moves_of_quick_and_slow_chains(rate, n):
+    left = -np.expm1(n * np.log1p(-2 * rate)) / 2
+    found = n_step_distribution([1, 0], [[1 - rate, rate], [rate, 1 - rate]], n)
+    assert_allclose(found, [1 - left, left], rtol=1e-9)

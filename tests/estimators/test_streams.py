@@ -1,5 +1,7 @@
 """Streams, fixed-lag smoothing and forecasts."""
 
+import copy
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -84,3 +86,23 @@ def test_a_forecast_has_the_moments_of_its_draws(kind):
     draws = np.eye(5)[draws[..., 0]] if kind == "categorical" else draws
     assert_allclose(forecast.mean, draws.mean(axis=1), atol=0.05)
     assert_allclose(forecast.variance, draws.var(axis=1), rtol=0.08)
+
+
+@pytest.mark.parametrize("twin_of", [lambda stream: pickle.loads(pickle.dumps(stream)), copy.copy])
+@pytest.mark.parametrize("n_before", [0, 5])
+@pytest.mark.parametrize("case", ["categorical", "full", "lagged", "driven"])
+def test_a_copy_goes_on_from_where_the_stream_was(case, n_before, twin_of):
+    kind = "full" if case in ("lagged", "driven") else case
+    model, X, Z = random_model(kind), draw(kind, 60)[0], None
+    if case == "lagged":
+        model = hmmc.AutoregressiveHMM(2, order=2, n_init=1, tol=1, random_state=0).fit(X)
+    if case == "driven":
+        model.transcoef_, Z = np.sin(np.arange(9)).reshape(3, 3, 1), np.cos(np.arange(7))[:, None]
+    steps, stream = list(zip(X[:7], [None] * 7 if Z is None else Z, strict=True)), model.stream(lag=3)
+    for step in steps[:n_before]:
+        stream.update(*step)
+    for each in twin_of(stream), stream:
+        rows = [each.update(*step) for step in steps[n_before:]]
+        assert_allclose(rows, model.filter_proba(X[:7], covariates=Z)[n_before:], atol=1e-12)
+        assert_allclose(each.smoothed(), model.predict_proba(X[:7], covariates=Z)[-4:], atol=1e-12)
+        assert (each.n_steps, each.log_likelihood) == (7, pytest.approx(model.score(X[:7], covariates=Z)))

@@ -97,7 +97,7 @@ def test_sequences_of_one_step():
     data = POINTS[:, :1], [1] * 400
     by_hand = started(hmmc.GaussianHMM, STICKY | {"means_": [[1], [7]], "covars_": [[1], [1]]})
     for model in by_hand, hmmc.GaussianHMM(2, random_state=0):
-        assert_separates(model.fit(*data), *data)
+        assert_separates(model.fit(data[0], lengths=data[1]), *data)
 
 
 def test_counts_include_a_state_that_underflowed_and_came_back():

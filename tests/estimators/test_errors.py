@@ -200,3 +200,16 @@ def test_an_unfitted_model(kind):
     for method, *arguments in ("score", X), ("predict", X), ("bic", X), ("sample",), ("stream",):
         with pytest.raises(NotFittedError, match="startprob_"):
             getattr(blank(kind), method)(*arguments)
+
+
+def test_an_integer_beyond_any_float():
+    model, (X, _) = random_model("diag"), draw("diag", 20)
+    assert_refused(model.set_params(tol=10**400), "fit", "tol", X)
+    with pytest.raises(ValueError, match="real numbers"):
+        hmmc.GaussianHMM().fit(X[:, 0]).stream().update(10**400)
+
+
+@pytest.mark.parametrize("kind", ["diag", "mixture-diag"])
+def test_a_prior_beyond_64_bits_counts_as_a_float(kind):
+    model = random_model(kind, means_prior=2, means_weight=10**30, covars_weight=10**30, tol=1e9)
+    assert model.fit(draw(kind, 20)[0]).means_ == pytest.approx(2)

@@ -83,3 +83,14 @@ def test_forms_of_array(form):
     got = inference.smooth(**{name: form(value) for name, value in GOOD.items()}, lengths=np.uint8([2, 4]))
     assert got.log_likelihood == expected.log_likelihood
     assert (got.posteriors == expected.posteriors).all()
+
+
+@pytest.mark.parametrize("n", [2, 8, 11])
+@pytest.mark.parametrize("fault", [np.nan, np.inf, 1e-4, -1])
+def test_one_bad_row_among_many_matrices_is_found(n, fault):
+    for time in 0, 17, 39:
+        matrices = np.full((40, n, n), 1 / n)
+        matrices[time, 1, -1] += fault
+        matrices[time, 1, 0] += fault == -1  # so that only the sign is wrong
+        with pytest.raises(ValueError, match=rf"row 1 of transmat\[{time}\]"):
+            inference.log_likelihood(np.full(n, 1 / n), matrices, np.zeros((41, n)))

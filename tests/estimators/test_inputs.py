@@ -155,3 +155,54 @@ def test_the_data_are_left_alone(kind):
 def test_nul_is_a_character_like_any_other(repeats):
     model = hmmc.CategoricalHMM(1).fit("a\0b" * 9)
     assert model.score("\0" * repeats) == pytest.approx(repeats * np.log(1 / 3))
+
+
+def test_a_list_that_might_be_a_tables_rows_gets_a_warning():
+    table = np.random.default_rng(0).normal(size=(20, 3))
+    with pytest.warns(UserWarning, match="20 sequences of 3 steps"):
+        assert hmmc.GaussianHMM().fit(list(table)).means_.shape == (1, 1)
+    for plain in list(table.T), table[..., None], list(table[..., None]):
+        assert hmmc.GaussianHMM().fit(plain).means_.shape == (1, 1)
+
+
+def test_all_ones_are_lengths_with_a_warning_unless_the_lengths_are_known():
+    model, X, ones = random_model("categorical"), draw("categorical", 8)[0], np.ones(8, int)
+    with pytest.warns(UserWarning, match="all ones"):
+        assert_same_parameters(stepped(model, X, ones), stepped(model, X, lengths=ones))
+    for labelled in stepped(model, X, ones, lengths=[8]), stepped(model, [X[:3], X[3:]], ones):
+        assert_allclose(labelled.emissionprob_[1], np.bincount(X[:, 0], minlength=5) / 8, atol=1e-8)
+
+
+WORDS = ["c", "a", None, "unseen", "e", "a"]
+
+
+@pytest.mark.parametrize(
+    ("X", "given", "lengths"),
+    [
+        (WORDS, None, [6]),
+        (WORDS, [2, 4], [2, 4]),
+        ([WORDS[:4], WORDS[4:]], None, [4, 2]),
+        ([WORDS[:2], WORDS[2:]], None, [2, 4]),
+        ([[word] for word in WORDS], None, [6]),
+        ([[word] for word in WORDS], [2, 4], [2, 4]),
+        (["c", "a", np.nan, ("x", 1), "e", "a"], None, [6]),
+        ("ca\0\U0001f600ea", [2, 4], [2, 4]),
+        (np.array(list("ca??ea"), ">U1"), None, [6]),
+        (pd.Series(WORDS, dtype="category"), [2, 4], [2, 4]),
+    ],
+)
+def test_named_symbols_in_every_form(X, given, lengths):
+    model = random_model("categorical")
+    expected = model.score_sequences([2, 0, None, None, 4, 0], lengths)
+    model.symbols_ = list("abcde")
+    assert_array_equal(model.score_sequences(X, given), expected)
+
+
+@pytest.mark.parametrize("holder", [list, lambda text: np.array(list(text), object)])
+def test_symbols_may_be_changed_in_place(holder):
+    model = random_model("categorical")
+    before, after = model.score([0, 0, 4]), model.score([4, 4, 0])
+    model.symbols_ = holder("abcde")
+    assert model.score("aae") == before
+    model.symbols_[0], model.symbols_[4] = "e", "a"
+    assert model.score("aae") == after

@@ -8,13 +8,13 @@ share of the posterior that descends from that mass is FLOOR * sum(ratio), and i
 of every answer. It is the pieces' doubt: when it is not negligible, the log-space pass takes over.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 
 from hmmc._core.chain cimport BACKWARD, FLOOR, FORWARD, TRUSTED, Chain, Run
 from hmmc._core.forward cimport Forward
 from hmmc._core.rows cimport copy, dot, fill, total
 from hmmc._core.source cimport Source
-from hmmc._core.sweep cimport ARRIVED, CLOSING, LEAD_OUT, RESULTS, RETURNED, Tile, run_of
+from hmmc._core.sweep cimport ARRIVED, LEAD_OUT, RESULTS, Tile, posterior_gap, run_of
 from hmmc._core.vector cimport LANES, splat, vec, vectors
 
 
@@ -69,11 +69,4 @@ cdef class Smoother(Forward):
                 tile.pieces[row].doubt += FLOOR * mass / self.weight(tile, row)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
-        cdef Py_ssize_t width = self.width, j
-        cdef const double* alpha = seam + ARRIVED * width
-        cdef const double* returned = seam + RETURNED * width
-        cdef const double* closing = seam + CLOSING * width
-        cdef double gap = 0, a = 1 / dot(alpha, returned, width), b = 1 / dot(alpha, closing, width)
-        for j in range(self.n_states):  # between the two posteriors; smoothing never widens it
-            gap += alpha[j] * fabs(a * returned[j] - b * closing[j])
-        return gap <= tolerance
+        return posterior_gap(seam, seam + ARRIVED * self.width, self.width) <= tolerance  # smoothing narrows it

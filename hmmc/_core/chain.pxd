@@ -39,10 +39,11 @@ ctypedef struct Edges:
 cdef class Chain:
     cdef readonly Py_ssize_t n_states
     cdef Py_ssize_t width
-    cdef Py_ssize_t n_statistics  # doubles that `count` and `count_edge` add to
+    cdef Py_ssize_t n_statistics  # doubles that `count` or `count_edge` adds to
     cdef Py_ssize_t least_rows, most_rows  # the range of rows over which `move` runs near its peak
     cdef double cost  # rough nanoseconds a step
     cdef bint splits  # whether a step is long enough for the team's threads to share it
+    cdef bint varies  # whether the edges' probabilities depend on the time
     cdef double stickiness  # the greatest probability of any move, once FORWARD is prepared; or 1
     cdef double* start
     cdef Team team
@@ -62,6 +63,7 @@ cdef class Chain:
         self, Py_ssize_t time, Py_ssize_t state, Py_ssize_t edge, double mass, double* statistics
     ) noexcept nogil
     cdef object expected_transitions(self, const double* statistics)
+    cdef object counted_transitions(self, const double* statistics)
 
 
 cdef inline double no_watch(Move move) noexcept nogil:

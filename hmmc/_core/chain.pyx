@@ -31,7 +31,7 @@ cdef class Chain:
         raise NotImplementedError
 
     cdef int prepare_edges(self) except -1:
-        """Build whatever `edges` and `count_edge` need; `n_statistics` may grow."""
+        """Build whatever `edges` and `count_edge` need."""
         raise NotImplementedError
 
     cdef double move(
@@ -71,7 +71,12 @@ cdef class Chain:
         """Add `mass` transitions along one of `edges(time, state)`."""
 
     cdef object expected_transitions(self, const double* statistics):
+        """From the statistics of `count`."""
         raise NotImplementedError
+
+    cdef object counted_transitions(self, const double* statistics):
+        """From the statistics of `count_edge`."""
+        return self.expected_transitions(statistics)
 
     def log_moves_into(self, Py_ssize_t time, states):
         """Row r holds log A[:, states[r]], for the move that leaves observation time + r."""

@@ -10,7 +10,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport doubles, new_matrix, reserve, reserve_bytes
 from hmmc._core.chain cimport (
@@ -19,7 +19,7 @@ from hmmc._core.chain cimport (
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.panels cimport GROUP, Packing, count_groups, count_panels, pack_group
 from hmmc._core.pruning cimport PRUNABLE_STATES, maximise_pruned, measure_bounds
-from hmmc._core.rows cimport best_sum, pad_rows, take_logs, transpose
+from hmmc._core.rows cimport best_sum, pad_rows, padded, take_logs, transpose, unpad_rows
 from hmmc._core.team cimport MAX_THREADS
 from hmmc._core.tile cimport BOTH, LONG_SUM, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
 from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
@@ -213,19 +213,19 @@ cdef class DenseChain(Chain):
             return 0
         self.first_edge = <Py_ssize_t*>reserve_bytes(self.memory, (n + 1 + n * n) * sizeof(Py_ssize_t))
         self.origins = self.first_edge + n + 1
-        self.edge_probabilities = reserve(self.memory, 2 * n * n)
-        self.edge_logs = self.edge_probabilities + n * n
+        self.edge_probabilities = reserve(self.memory, 2 * padded(n * n) + 2 * LANES)
+        self.edge_logs = self.edge_probabilities + padded(n * n) + LANES
         for j in range(n):
             PyErr_CheckSignals()
             self.first_edge[j] = edge
             for i in range(n):
                 probability = matrix[i * n + j]
                 if probability > 0:
-                    self.origins[edge] = i
-                    self.edge_probabilities[edge], self.edge_logs[edge] = probability, log(probability)
+                    self.origins[edge], self.edge_probabilities[edge] = i, probability
                     edge += 1
         self.first_edge[n] = edge
-        self.n_statistics = 2 * n * self.width  # the second half is not to be multiplied by A
+        store(self.edge_probabilities + edge, splat(1))
+        take_logs(self.edge_logs, self.edge_probabilities, edge + LANES - 1)
         return 0
 
     cdef double move(
@@ -298,16 +298,18 @@ cdef class DenseChain(Chain):
     cdef void count_edge(
         self, Py_ssize_t time, Py_ssize_t state, Py_ssize_t edge, double mass, double* statistics
     ) noexcept nogil:
-        statistics[(self.n_states + self.origins[self.first_edge[state] + edge]) * self.width + state] += mass
+        statistics[self.origins[self.first_edge[state] + edge] * self.width + state] += mass
 
     cdef object expected_transitions(self, const double* statistics):
-        cdef Py_ssize_t n = self.n_states, width = self.width, i, j
-        cdef cnp.ndarray counts = new_matrix(n, n)
+        cdef Py_ssize_t i
+        cdef cnp.ndarray counts = self.counted_transitions(statistics)
         cdef double* out = doubles(counts)
         cdef const double* matrix = doubles(self.matrix)
-        for i in range(n):
-            for j in range(n):
-                out[i * n + j] = statistics[i * width + j] * matrix[i * n + j]
-                if self.first_edge != NULL:
-                    out[i * n + j] += statistics[(n + i) * width + j]
+        for i in range(self.n_states * self.n_states):
+            out[i] *= matrix[i]
+        return counts
+
+    cdef object counted_transitions(self, const double* statistics):
+        cdef cnp.ndarray counts = new_matrix(self.n_states, self.n_states)
+        unpad_rows(doubles(counts), statistics, self.n_states, self.n_states, self.width, INFINITY)
         return counts

@@ -1,25 +1,41 @@
 """A filter that takes one observation at a time.
 
-It has no history to redo, so its belief is kept in logs, where nothing underflows.
+It has no history to redo, so its belief is kept in logs, where nothing underflows. A prediction still
+comes from the product exp(belief) A wherever that is large enough to trust; the rest are summed by edge.
 """
 
 from hmmc._core.passes import ImpossibleSequence
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, exp, log
 
 from hmmc._core.arrays cimport doubles, new_vector, reserve
-from hmmc._core.chain cimport FORWARD, Chain, Run
-from hmmc._core.logspace cimport LogPass
-from hmmc._core.rows cimport copy, exponentiate, fill, total, unpad_rows
+from hmmc._core.chain cimport FORWARD, TRUSTED, Chain, Edges, Run
+from hmmc._core.logspace cimport condition
+from hmmc._core.rows cimport copy, exponentiate, fill, take_logs, total, unpad_rows
 from hmmc._core.source cimport Source
 
 cnp.import_array()
 
+cdef double LOG_TRUSTED = log(TRUSTED)
+cdef double NEGLIGIBLE = -50  # a term this far below the greatest cannot change a sum
+
+
+cdef double sum_edges(Edges edges, const double* belief) noexcept:
+    """The log of the mass that comes along these edges."""
+    cdef Py_ssize_t e
+    cdef double mass = 0, peak = -INFINITY, term
+    for e in range(edges.size):
+        peak = max(peak, belief[edges.origins[e]] + edges.logs[e])
+    for e in range(edges.size):
+        term = belief[edges.origins[e]] + edges.logs[e] - peak
+        if term > NEGLIGIBLE:
+            mass += exp(term) if term < 0 else 1
+    return peak + log(mass) if mass > 1 else peak
+
 
 cdef class OnlineFilter:
     cdef readonly Py_ssize_t n_steps
-    cdef LogPass logs
     cdef Chain chain
     cdef double log_scale, mass
     cdef double* belief
@@ -32,7 +48,9 @@ cdef class OnlineFilter:
 
     def __cinit__(self, Chain chain not None):
         cdef Py_ssize_t width = chain.width
-        self.chain, self.logs, self.memory, self.mass = chain, LogPass(chain, Source(), False, False), [], 1
+        chain.prepare(FORWARD)
+        chain.prepare_edges()
+        self.chain, self.memory, self.mass = chain, [], 1
         self.belief = reserve(self.memory, 6 * width)
         self.products, self.ones = self.belief + width, self.belief + 3 * width
         self.evidence = self.belief + 5 * width
@@ -64,10 +82,13 @@ cdef class OnlineFilter:
         source.check()
         if self.n_steps:
             self.chain.move(FORWARD, &run, 1, 0, 1)
-            self.logs.predict(time, self.belief, prediction)
+            take_logs(prediction, prediction, width)
+            for j in range(n_states):
+                if prediction[j] < LOG_TRUSTED:
+                    prediction[j] = sum_edges(self.chain.edges(time, j), self.belief)
         else:
-            copy(prediction, self.logs.log_start, width)
-        cdef double gain = self.logs.condition(prediction, prediction, self.evidence)
+            take_logs(prediction, self.chain.start, width)
+        cdef double gain = condition(prediction, prediction, self.evidence, width)
         if gain == -INFINITY:
             raise ImpossibleSequence(
                 f"the observation at step {self.n_steps} is impossible: no state that the model can be in "

@@ -17,7 +17,7 @@ from hmmc._core.backward cimport Smoother
 from hmmc._core.chain cimport Chain
 from hmmc._core.checks cimport as_bounds, as_floats
 from hmmc._core.forward cimport Forward
-from hmmc._core.logspace cimport LogPass
+from hmmc._core.log_pass cimport LogPass
 from hmmc._core.pieces cimport solve
 from hmmc._core.rows cimport add, unpad_rows
 from hmmc._core.source cimport Source
@@ -137,17 +137,19 @@ cdef class Problem:
         return self.gather(doubles(self.weights), None)
 
     cdef tuple gather(self, const double* weights, cnp.ndarray out):
-        cdef Sweep scaled = Smoother(self.chain, self.source, True), exact
+        cdef Sweep scaled = Smoother(self.chain, self.source, True)
         cdef Py_ssize_t width = scaled.width, n_emission = self.source.n_statistics
         scaled.weights = weights
         cdef cnp.ndarray doubted = self.run(scaled, None, out)
+        cdef LogPass exact = scaled.stand_in
         cdef double* emissions = scaled.totals + scaled.n_statistics - n_emission
         transitions = self.chain.expected_transitions(scaled.totals + width)
         if doubted is not None:
-            exact = LogPass(self.chain, self.source, True, True)
-            exact.weights = weights
+            exact = exact or LogPass(self.chain, self.source, True, True)
+            exact.weights, exact.closes_with_beta = weights, False
             self.run(exact, doubted, out)
-            transitions = transitions + self.chain.expected_transitions(exact.totals + width)
+        if exact is not None and exact.totals != NULL:
+            transitions = transitions + self.chain.counted_transitions(exact.totals + width)
             add(scaled.totals, exact.totals, width)
             add(emissions, exact.totals + exact.n_statistics - n_emission, n_emission)
         cdef cnp.ndarray starts = new_vector(scaled.n_states, cnp.NPY_DOUBLE)

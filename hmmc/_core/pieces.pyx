@@ -18,10 +18,11 @@ from hmmc._core.arrays cimport indices, reserve, reserve_bytes
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.rows cimport copy, fill
 from hmmc._core.sweep cimport (
-    ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Purpose, Sweep,
+    ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Purpose, Sweep, new_piece,
 )
 from hmmc._core.tasks cimport MAX_TASKS, TASK_NANOSECONDS, Tasks
 from hmmc._core.team cimport GRAIN
+from hmmc._core.windows cimport Windows, widen
 
 cnp.import_array()
 
@@ -30,10 +31,6 @@ cdef double PROBE_TOLERANCE = 1e-13
 cdef double MAX_DOUBT = 1e-14
 cdef Py_ssize_t MAX_MARGIN = 1 << 15
 cdef Py_ssize_t CACHED_DOUBLES = 1 << 17  # what a tile should keep for its way back
-
-
-cdef inline Piece new_piece(Py_ssize_t first, Py_ssize_t steps, double* head, double* tail) noexcept:
-    return Piece(first, steps, 0, head, tail, 0, 0, True, False)
 
 
 cdef Tasks deal(Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose):
@@ -62,7 +59,7 @@ cdef Py_ssize_t probe(Sweep sweep, Py_ssize_t first, Py_ssize_t length) except -
     cdef Piece[4] pieces
     cdef list memory = []
     cdef Py_ssize_t width = sweep.width, n = 4 if length >= 8192 else 2, i, steps, done = 0
-    cdef Py_ssize_t limit = min(MAX_MARGIN, length // 3, max(4 * CHUNK, length // 8))
+    cdef Py_ssize_t limit = min(MAX_MARGIN, length // 3, max(4 * CHUNK, length // (8 * max(1, n // sweep.least_rows))))
     cdef double* seams = new_seams(sweep, memory, n)
     cdef double* seam
     cdef bint agreed = False
@@ -97,6 +94,7 @@ cdef class Plan:
     cdef Py_ssize_t margin  # steps of lead-in and lead-out
     cdef double span  # steps that a piece should have
     cdef Piece* pieces
+    cdef Windows windows  # None until there are some
     cdef list memory
 
     cdef inline Py_ssize_t sequence(self, Py_ssize_t i) noexcept:
@@ -114,7 +112,7 @@ cdef class Plan:
             if self.length(self.sequence(i)) > self.length(longest):
                 longest = self.sequence(i)
         cdef double steps = self.n_steps, length = self.length(longest), work = steps * sweep.cost
-        cdef double needed = sweep.chain.least_rows * (2 if work >= 4 * GRAIN and not sweep.splits else 1)
+        cdef double needed = sweep.least_rows * (2 if work >= 4 * GRAIN and not sweep.splits else 1)
         cdef double wanted = max(needed, sweep.most_rows * min(work / (2 * TASK_NANOSECONDS), MAX_TASKS))
         cdef double cached = CACHED_DOUBLES / (2.0 * sweep.most_rows * sweep.width)
         if length < (2 * CHUNK if sweep.splits else 8 * CHUNK if work >= 4 * GRAIN else 32 * CHUNK):
@@ -211,6 +209,8 @@ cdef class Plan:
         cdef bint mended = False
         for i in range(1, n):
             seam = pieces[i].head
+            if pieces[i].in_window and pieces[i - 1].in_window:
+                continue
             if self.sweep.goes_back and not self.sweep.messages_agree(seam, SEAM_TOLERANCE):
                 copy(seam + CLOSING * width, seam + RETURNED * width, width)
                 pieces[i - 1].pending = mended = True
@@ -234,6 +234,9 @@ cdef class Plan:
                 doubt += pieces[i].doubt
             log_probs[pieces.sequence] = log_prob
             if not doubt <= MAX_DOUBT:
+                if self.sweep.goes_back and not last_round and widen(pieces, n, MAX_DOUBT):
+                    self.windows = self.windows or Windows(self.sweep)
+                    continue
                 doubted.append(pieces.sequence)
             elif n > 1 and (not log_prob > -INFINITY or self.mend_seams(pieces, n) and last_round):
                 unsettled.append(pieces.sequence)
@@ -271,8 +274,11 @@ cdef list settle(Sweep sweep, cnp.ndarray bounds, cnp.ndarray sequences, double*
     while steps:
         spent += max(steps, plan.n_steps / 64.0)
         plan.review(log_probs, spent > 3 * plan.n_steps, doubted, unsettled)
-        steps = tasks.run()
+        steps = 0 if plan.windows is None else plan.windows.run(plan.pieces, plan.n_pieces)
+        steps += tasks.run()
     tasks.add_statistics()
+    if plan.windows is not None:
+        plan.windows.add_statistics()
     if unsettled:
         doubted += settle(sweep, bounds, np.array(sorted(unsettled), np.intp), log_probs, False)
     return doubted

@@ -65,7 +65,6 @@ cdef class SparseChain(Chain):
     cdef double* values[3]  # for each Move, in its layout
     cdef double* logs  # of the entering edges
     cdef double* floor
-    cdef bint counts_edges
 
     def __cinit__(self, startprob, transmat, Py_ssize_t n_states=-1, survival=None):
         cdef str name = "transmat" if n_states < 0 else "transmat_"
@@ -131,7 +130,7 @@ cdef class SparseChain(Chain):
                 entering.origins[at], entering.values[at], self.listed_as[at] = i, leaving.values[e], e
         return 0
 
-    cdef int prepare_logs(self) except -1:
+    cdef int prepare_edges(self) except -1:
         if self.logs == NULL:
             self.logs = reserve(self.memory, padded(self.n_edges))
             take_logs(self.logs, self.entering.values, padded(self.n_edges))
@@ -147,14 +146,8 @@ cdef class SparseChain(Chain):
             lay_out(&self.backward, self.leaving, self.n_states, self.width, self.memory)
             values[0] = arrange(&self.backward, self.leaving.values, self.n_edges, 0, self.memory)
         else:
-            self.prepare_logs()
+            self.prepare_edges()
             values[0] = arrange(&self.forward, self.logs, self.n_edges, -INFINITY, self.memory)
-        return 0
-
-    cdef int prepare_edges(self) except -1:
-        self.prepare_logs()
-        self.counts_edges = True
-        self.n_statistics = self.forward.size + padded(self.n_edges)  # the rest is not to be multiplied by A
         return 0
 
     cdef inline vec step(self, Move move, const Run* run, Py_ssize_t at, vec watch) noexcept nogil:
@@ -230,18 +223,22 @@ cdef class SparseChain(Chain):
     cdef void count_edge(
         self, Py_ssize_t time, Py_ssize_t state, Py_ssize_t edge, double mass, double* statistics
     ) noexcept nogil:
-        statistics[self.forward.size + self.entering.first[state] + edge] += mass
+        statistics[self.forward.places[self.entering.first[state] + edge]] += mass
 
     cdef object expected_transitions(self, const double* statistics):
+        return self.as_given(statistics, self.entering.values)
+
+    cdef object counted_transitions(self, const double* statistics):
+        return self.as_given(statistics, NULL)
+
+    cdef object as_given(self, const double* statistics, const double* factors):
         cdef Py_ssize_t n = self.n_states, j, e
         cdef bint dense = self.pattern is None
         cdef cnp.ndarray counts = np.zeros((n, n)) if dense else new_vector(self.n_edges, cnp.NPY_DOUBLE)
         cdef double count
         for j in range(n):
             for e in range(self.entering.first[j], self.entering.first[j + 1]):
-                count = statistics[self.forward.places[e]] * self.entering.values[e]
-                if self.counts_edges:
-                    count += statistics[self.forward.size + e]
+                count = statistics[self.forward.places[e]] * (1 if factors == NULL else factors[e])
                 doubles(counts)[self.entering.origins[e] * n + j if dense else self.listed_as[e]] = count
         return counts if dense else with_values(self.pattern, counts)
 

@@ -1,4 +1,7 @@
+from libc.math cimport fabs
+
 from hmmc._core.chain cimport Chain, Run
+from hmmc._core.rows cimport dot, total
 from hmmc._core.source cimport Source
 from hmmc._core.team cimport Team
 
@@ -28,6 +31,7 @@ ctypedef struct Piece:
     double log_prob
     double doubt  # a bound on the share of the result that underflow may have changed
     bint pending, dropped
+    bint in_window  # whether the log-space pass has taken it over
 
 # Pieces that one thread advances together, and its working space.
 ctypedef struct Tile:
@@ -39,7 +43,8 @@ ctypedef struct Tile:
     double* messages  # a row for each piece
     double* statistics
     double* scratch  # the source's, for each thread that works on this tile
-    double* spare[3]  # laid out as `beliefs`
+    double* spare[2]  # laid out as `beliefs`
+    double* workspace  # the subclass's own
     double* ring  # beliefs and evidence of the latest chunks
     double* checkpoints  # the beliefs with which each lap of the ring began
     Py_ssize_t ring_size
@@ -57,7 +62,7 @@ ctypedef struct Tile:
 cdef class Sweep:
     cdef Chain chain
     cdef Source source
-    cdef Py_ssize_t n_states, width, stride, most_rows
+    cdef Py_ssize_t n_states, width, stride, least_rows, most_rows, n_workspace
     cdef Team team
     cdef bint in_logs, goes_back
     cdef bint splits  # whether threads do better to share the steps of a tile than to take a tile each
@@ -68,6 +73,7 @@ cdef class Sweep:
     cdef double* out  # (n_steps, n_states), or NULL
     cdef Py_ssize_t first_out  # the observation that `out` begins with
     cdef double ceiling  # on what `out` gets, since rounding can carry a probability past 1
+    cdef Sweep stand_in  # the pass that has redone some windows for this one, or None
     cdef list memory
 
     cdef int bind(self, Chain chain, Source source, bint in_logs, bint goes_back, bint gathering) except -1
@@ -86,6 +92,23 @@ cdef class Sweep:
     cdef void backward(self, Tile* tile) noexcept nogil
     cdef bint beliefs_agree(self, const double* a, const double* b, double tolerance) noexcept nogil
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil
+
+
+cdef inline Piece new_piece(Py_ssize_t first, Py_ssize_t steps, double* head, double* tail) noexcept:
+    return Piece(first, steps, 0, head, tail, 0, 0, True, False, False)
+
+
+cdef inline double posterior_gap(const double* seam, const double* alpha, Py_ssize_t width) noexcept nogil:
+    """Between the posteriors that a seam's two messages give. With no `alpha`, they are posteriors."""
+    cdef Py_ssize_t j
+    cdef const double* returned = seam + RETURNED * width
+    cdef const double* closing = seam + CLOSING * width
+    cdef double a = 1 / (total(returned, width) if alpha == NULL else dot(alpha, returned, width))
+    cdef double b = 1 / (total(closing, width) if alpha == NULL else dot(alpha, closing, width))
+    cdef double gap = 0
+    for j in range(width):
+        gap += (1 if alpha == NULL else alpha[j]) * fabs(a * returned[j] - b * closing[j])
+    return gap
 
 
 cdef inline Py_ssize_t first_slot(const Tile* tile, Py_ssize_t row) noexcept nogil:

@@ -68,6 +68,7 @@ cdef class Sweep:
         self.cost = chain.cost * (1 + goes_back + gathering) + source.cost * (1 + gathering)
         # A chunk is the longest wait for Ctrl-C.
         self.most_rows = min(chain.most_rows, max(4, <Py_ssize_t>(1e8 / (CHUNK * self.cost)) // 4 * 4))
+        self.least_rows = chain.least_rows
         self.splits = chain.splits and not in_logs
         self.memory, self.team, self.ceiling = [], chain.team, 1
         if gathering:
@@ -83,16 +84,14 @@ cdef class Sweep:
             tile.ring_size = max(2, (SMALL_RING if cheap else LARGE_RING) // (2 * size))
             tile.ring_size = chunks if chunks <= 3 * tile.ring_size // 2 else tile.ring_size
             laps = (chunks - 1) // tile.ring_size + 1
-        tile.ring = reserve(
-            owner,
-            size * (2 * tile.ring_size + 3) + (laps + 1) * rows * self.width + threads * scratch_size(self),
-        )
+        cdef Py_ssize_t besides = (laps + 1) * rows * self.width + self.n_workspace + threads * scratch_size(self)
+        tile.ring = reserve(owner, size * (2 * tile.ring_size + 2) + besides)
         tile.spare[0] = tile.ring + 2 * size * tile.ring_size
         tile.spare[1] = tile.spare[0] + size
-        tile.spare[2] = tile.spare[1] + size
-        tile.messages = tile.spare[2] + size
+        tile.messages = tile.spare[1] + size
         tile.checkpoints = tile.messages + rows * self.width
-        tile.scratch = tile.checkpoints + laps * rows * self.width
+        tile.workspace = tile.checkpoints + laps * rows * self.width
+        tile.scratch = tile.workspace + self.n_workspace
         tile.unpolled = 0
         return 0
 

@@ -30,21 +30,25 @@ cdef inline Py_ssize_t bucket(Py_ssize_t steps) noexcept nogil:
     return (bits >> 47) - 1023 * 32
 
 
+cdef inline bint is_due(const Piece* piece) noexcept nogil:
+    return piece.pending and not piece.dropped and not piece.in_window
+
+
 cdef Py_ssize_t sort_pending(Piece** order, Piece* pieces, Py_ssize_t n, Py_ssize_t longest) noexcept nogil:
     """List the pending pieces, roughly longest first, so that a tile's rows end together."""
     cdef Py_ssize_t place[BUCKETS]
     cdef Py_ssize_t i, size, top = bucket(longest), n_pending = 0
     if n == 1:
-        order[0], n_pending, pieces.pending = pieces, pieces.pending and not pieces.dropped, False
+        order[0], n_pending, pieces.pending = pieces, is_due(pieces), False
         return n_pending
     memset(place, 0, (top + 1) * sizeof(Py_ssize_t))
     for i in range(n):
-        place[bucket(pieces[i].steps)] += pieces[i].pending and not pieces[i].dropped
+        place[bucket(pieces[i].steps)] += is_due(pieces + i)
     for i in range(top, -1, -1):
         size, place[i] = place[i], n_pending
         n_pending += size
     for i in range(n):
-        if pieces[i].pending and not pieces[i].dropped:
+        if is_due(pieces + i):
             order[place[bucket(pieces[i].steps)]] = pieces + i
             place[bucket(pieces[i].steps)] += 1
         pieces[i].pending = False
@@ -82,7 +86,7 @@ cdef class Tasks:
 
         # A task should outweigh its statistics and, beyond the first two, fill a tile.
         cdef double work = steps * sweep.cost, most = max(work / TASK_NANOSECONDS, min(work / GRAIN, 2))
-        most = min(most, min(n_pieces, max(2, n_pieces // max(sweep.chain.least_rows, sweep.most_rows // 2))))
+        most = min(most, min(n_pieces, max(2, n_pieces // max(sweep.least_rows, sweep.most_rows // 2))))
         most = min(most, work / (2 * self.n_statistics + 1))
         if sweep.splits and n_pieces <= sweep.most_rows:  # then each thread reads only its part of the matrix
             most = 1
@@ -124,7 +128,7 @@ cdef class Tasks:
             return 0
 
         cdef double reading = CHUNK * sweep.source.cost / SLICE_NANOSECONDS, work = steps * sweep.cost
-        cdef bint shared = n_busy == 1 and (sweep.chain.splits or reading * self.rows >= 2)
+        cdef bint shared = n_busy == 1 and (sweep.splits or reading * self.rows >= 2)
         cdef int n_threads = sweep.team.threads_for(work if shared else min(work, n_busy * GRAIN))
         cdef Py_ssize_t n_tiles = 1 if shared else n_threads
         cdef Py_ssize_t longest = 0 if self.purpose == LEAD_IN else self.longest

@@ -29,6 +29,7 @@ cdef class TimedChain(Chain):
         cdef Py_ssize_t n = self.n_states, size = padded(self.n_matrices * n * n), i
         cdef cnp.ndarray tables = np.zeros(3 * size)
         self.memory.append(tables)
+        self.varies = True
         self.every_state = <Py_ssize_t*>reserve_bytes(self.memory, n * sizeof(Py_ssize_t))
         for i in range(n):
             self.every_state[i] = i

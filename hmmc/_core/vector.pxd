@@ -27,6 +27,11 @@ cdef extern from "vector.h" nogil:
 cdef extern from "elementary.h" nogil:
     vec vexp(vec x)
     vec vlog(vec x)
+    const double LOG2_HEAD, LOG2_TAIL
+
+cdef extern from "grid.h" nogil:
+    vec power_of_two(vec n, int lift)
+    vec nearest_whole(vec x)
 
 cdef extern from "cpu.h" nogil:
     unsigned flush_denormals()

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, MAXIMISE, Chain, Run
-from hmmc._core.logspace cimport InLogs
+from hmmc._core.logspace cimport InLogs, condition
 from hmmc._core.rows cimport best_sum, fill, largest, subtract
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
@@ -45,6 +45,9 @@ cdef class Viterbi(InLogs):
         self.read_evidence(tile)
         for row in range(tile.rows):
             delta = tile.beliefs + row * self.stride
+            if first_slot(tile, row) == 0:
+                tile.log_probs[row] += condition(delta, self.log_start, tile.evidence + row * self.stride, width)
+                continue
             peak = largest(delta, width)
             if peak > -INFINITY:
                 subtract(delta, peak, width)
@@ -67,7 +70,7 @@ cdef class Viterbi(InLogs):
             for row in range(rows):
                 at = row * self.stride + (slot + 1) * width
                 delta = tile.beliefs + at
-                tile.log_probs[row] += self.condition(delta, delta, tile.evidence + at)
+                tile.log_probs[row] += condition(delta, delta, tile.evidence + at, width)
 
     cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
         cdef Py_ssize_t state = best_sum(belief, self.zeros, self.n_states)

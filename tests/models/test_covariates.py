@@ -56,6 +56,21 @@ def test_inference_matches_the_slow_passes(n, spread):
     assert_allclose(model.predict_proba(X, covariates=Z), smoothed, atol=1e-6)
 
 
+@pytest.mark.parametrize("outlier", [0, 500])
+def test_what_newtons_method_is_given(outlier):
+    model, (X, Z) = planted(), draws(3000)
+    X[1500], Z[1500] = -outlier, -outlier  # this goes to log space
+    start, log_moves, logs = slow_problem(model, X, Z)
+    flows, chances = forward_backward(start, log_moves, logs)[3], np.exp(log_moves[:-1])
+    terms, expected = np.column_stack([np.ones(2999), Z[:-1]]), flows.sum(axis=2, keepdims=True) * chances
+    spreads = expected[..., None] * (np.eye(3) - chances[:, :, None])
+    problem = model._pose(X, None, Z)
+    moves, gradient, hessian = problem.chain.derivatives(problem.expect()[2])
+    assert_allclose(moves, flows.sum(axis=0))
+    assert_allclose(gradient.ravel(), np.einsum("tij,ta->ija", flows - expected, terms).ravel(), atol=1e-4)
+    assert_allclose(hessian.ravel(), np.einsum("tijk,ta,tb->ijakb", spreads, terms, terms).ravel(), atol=1e-4)
+
+
 def test_paths_match_enumeration():
     model, (X, Z) = planted(), draws(5)
     paths, scores = every_path(*slow_problem(model, X, Z))

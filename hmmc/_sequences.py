@@ -11,6 +11,7 @@ from hmmc._core.joining import join_arrays, join_lists
 
 Columns = list[Any] | None
 
+FEW_ROWS = 5000  # for which a look at a DataFrame's types costs more than it can save
 _PLAIN = frozenset({np.ndarray, list, tuple, str, int, float})  # a failed look-up on a type is slow
 
 
@@ -43,8 +44,12 @@ def as_numbers(X: Any) -> np.ndarray:
 
 def _unwrapped(X: Any) -> Any:
     if is_pandas(X):
+        if X.ndim == 2 and len(X) > FEW_ROWS and all(dtype.kind in "biuf" for dtype in X.dtypes):
+            return X.to_numpy(float, na_value=np.nan)  # or nullable columns would become objects
         plain = X.to_numpy()
         return X.to_numpy(object, na_value=np.nan) if plain.dtype.hasobject else plain
+    if type(X) is list and (joined := join_arrays(X)) and joined[0].ndim == 1 and not np.ptp(joined[1]):
+        return joined[0].reshape(len(X), -1)
     if type(X) is list and (joined := join_lists([X])) and not joined[0].dtype.hasobject:
         return joined[0]
     if isinstance(X, np.ma.MaskedArray):

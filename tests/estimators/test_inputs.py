@@ -206,3 +206,9 @@ def test_symbols_may_be_changed_in_place(holder):
     assert model.score("aae") == before
     model.symbols_[0], model.symbols_[4] = "e", "a"
     assert model.score("aae") == after
+
+
+def test_a_long_frame_of_nullable_columns():
+    model, X = random_model("poisson"), draw("poisson", 6000)[0].astype(float)
+    X[::7, 1] = np.nan
+    assert model.score(pd.DataFrame(X).astype({0: "int32", 1: "Int64", 2: "Float64"})) == model.score(X)

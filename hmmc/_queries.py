@@ -21,6 +21,7 @@ from hmmc._top_paths import top_paths
 from hmmc._transitions import sample_states
 
 ALGORITHMS = ("viterbi", "map")
+LEAST_BELIEF = 1e-200
 
 
 class Queries(Model):
@@ -135,7 +136,8 @@ class Queries(Model):
     ) -> np.ndarray:
         """n paths of states drawn from the posterior given X, of shape (n, n_steps)."""
         n, problem = check_integer(n, "n", 1), self._pose(X, lengths, covariates)
-        _, beliefs = problem.log_filter()
+        beliefs = problem.filter()[1]  # quicker than logs, unless a state may have been lost
+        beliefs = np.log(beliefs, out=beliefs) if beliefs.min() > LEAST_BELIEF else problem.log_filter()[1]
         return sample_backward(problem.chain, beliefs, problem.bounds, n, self._generator(random_state))
 
     def sample(

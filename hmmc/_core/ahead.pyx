@@ -1,11 +1,12 @@
 """A distribution over states, carried ahead by moves alone.
 
-The products are NumPy's. On few states, the Python between them would take most of the time.
+Large products are NumPy's. On few states, the Python between them would take most of the time.
 """
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
+from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, new_matrix, new_vector
 from hmmc._core.checks cimport as_floats
@@ -15,39 +16,55 @@ cnp.import_array()
 
 cdef double AGREEMENT = 1e-14
 
-
-cdef cnp.ndarray times(cnp.ndarray left, right):
-    product = cnp.PyArray_MatrixProduct(left, right) if cnp.PyArray_CheckExact(right) else left @ right
-    return as_floats(product, "a product")
+cdef enum:
+    FEW_STATES = 40  # for more, a call of NumPy pays
 
 
-cdef double normalise(double* out, const double* row, Py_ssize_t n) noexcept:
+cdef int carry(cnp.ndarray row, matrix) except -1:
+    """Multiply the row by the matrix, in place."""
+    cdef Py_ssize_t n = cnp.PyArray_SIZE(row), i, j
+    cdef double few[FEW_STATES]
+    cdef const double* entries
+    cdef cnp.ndarray array
+    if n <= FEW_STATES and cnp.PyArray_CheckExact(matrix):
+        array = as_floats(matrix, "transmat")
+        if cnp.PyArray_SIZE(array) != n * n:
+            raise ValueError("transitions must be square")
+        entries = doubles(array)
+        for j in range(n):
+            few[j] = 0
+            for i in range(n):
+                few[j] += doubles(row)[i] * entries[i * n + j]
+        memcpy(doubles(row), few, n * sizeof(double))
+    else:
+        row[:] = row @ matrix
+    return PyErr_CheckSignals()
+
+
+cdef double normalise(double* row, Py_ssize_t n) noexcept:
     cdef Py_ssize_t j
     cdef double total = sum_of(row, n)
     for j in range(n):
-        out[j] = row[j] / total
+        row[j] /= total
     return total
 
 
 cdef cnp.ndarray normalise_rows(cnp.ndarray square):
     cdef Py_ssize_t n = len(square), i
     for i in range(n):
-        normalise(doubles(square) + i * n, doubles(square) + i * n, n)
+        normalise(doubles(square) + i * n, n)
     return square
 
 
 def each_step(belief, moves):
     """The distribution after each of these matrices, given that the sequence has not ended."""
-    cdef cnp.ndarray row = as_floats(belief, "belief"), out = new_matrix(len(moves), cnp.PyArray_SIZE(row))
+    cdef cnp.ndarray row = as_floats(belief, "belief").copy(), out = new_matrix(len(moves), len(row))
     cdef Py_ssize_t n = cnp.PyArray_SIZE(row), step
     for step in range(len(out)):
-        row = times(row, moves[step])
-        if cnp.PyArray_SIZE(row) != n:
-            raise ValueError("transitions must be square")
-        if not normalise(doubles(out) + step * n, doubles(row), n):
+        carry(row, moves[step])
+        if not normalise(doubles(row), n):
             raise ValueError("the sequence is certain to end before the horizon")
-        row = out[step]
-        PyErr_CheckSignals()
+        memcpy(doubles(out) + step * n, doubles(row), n * sizeof(double))
     return out
 
 
@@ -72,8 +89,8 @@ def after_moves(startprob, transmat, n_moves):
         power = normalise_rows(power.copy())
     while n_moves > n:
         if n_moves % 2:
-            row = times(row, power)
-        power = normalise_rows(times(power, power))  # or rounding would double with each squaring
+            carry(row, power)
+        power = normalise_rows(power.dot(power))  # or rounding would double with each squaring
         n_moves = 1 if has_forgotten(doubles(power), n) else n_moves // 2
         PyErr_CheckSignals()
     for i in range(n):
@@ -81,7 +98,6 @@ def after_moves(startprob, transmat, n_moves):
     for _ in range(n_moves):
         for i in range(n):
             doubles(row)[i] /= doubles(sums)[i]
-        row = times(row, power)
-        PyErr_CheckSignals()
-    normalise(doubles(row), doubles(row), n)
+        carry(row, power)
+    normalise(doubles(row), n)
     return row

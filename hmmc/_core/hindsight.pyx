@@ -14,11 +14,10 @@ from hmmc._core.arrays cimport doubles, indices, reserve
 from hmmc._core.chain cimport TRUSTED, Chain, Edges
 from hmmc._core.checks cimport as_floats
 from hmmc._core.edges cimport invert
-from hmmc._core.rows cimport exponentiate, pad_rows
 
 cnp.import_array()
 
-cdef Py_ssize_t BLOCK = 1 << 21  # terms between checks for signals
+cdef Py_ssize_t BLOCK = 1 << 17  # terms between checks for signals
 cdef enum:
     SHELVES = 32
 
@@ -59,8 +58,8 @@ cdef inline void accumulate(double* weights, Py_ssize_t size) noexcept nogil:
 
 def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_paths, rng):
     """(n_paths, n_steps) states. Paths that are in the same state share its running sums."""
-    cdef cnp.ndarray beliefs = as_beliefs(log_beliefs, chain), uniforms
-    cdef Py_ssize_t n_steps = len(beliefs), n = chain.n_states, width = chain.width, stop = n_steps
+    cdef cnp.ndarray beliefs = as_beliefs(log_beliefs, chain), uniforms, alphas
+    cdef Py_ssize_t n_steps = len(beliefs), n = chain.n_states, stop = n_steps
     cdef Py_ssize_t first, t, p, state
     cdef cnp.ndarray paths = np.empty((n_paths, n_steps), np.intp), closes = np.zeros(n_steps, np.uint8)
     closes[np.asarray(bounds)[1:] - 1] = closes[n_steps - 1] = 1
@@ -68,7 +67,8 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
     cdef const double* logs = doubles(beliefs)
     cdef const double* uniform
     cdef list memory = []
-    cdef double* alpha = reserve(memory, (1 + min(n, <Py_ssize_t>SHELVES)) * width)
+    cdef double* shelves = reserve(memory, min(n, <Py_ssize_t>SHELVES) * n)
+    cdef double* alpha
     cdef double* sums
     cdef Py_ssize_t* out = indices(paths)
     cdef Py_ssize_t shelved[SHELVES]  # the step and state whose sums each shelf holds
@@ -78,12 +78,11 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
         shelved[shelf] = -1
     while stop and n_paths:
         first = max(0, stop - 1 - BLOCK // (n * n_paths))
-        uniforms = rng.random((stop - first) * n_paths)
-        uniform = doubles(uniforms)
+        uniforms, alphas = rng.random((stop - first) * n_paths), np.exp(beliefs[first:stop])
+        uniform, alpha = doubles(uniforms), doubles(alphas) + (stop - first) * n
         with nogil:
             for t in range(stop - 1, first - 1, -1):
-                pad_rows(alpha, logs + t * n, 1, n, width, -INFINITY)
-                exponentiate(alpha, alpha, width)
+                alpha -= n
                 if is_last[t]:
                     accumulate(alpha, n)
                 for p in range(n_paths):
@@ -92,7 +91,7 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
                         continue
                     state = out[p * n_steps + t + 1]
                     shelf = <size_t>state % SHELVES
-                    sums = alpha + (1 + shelf) * width
+                    sums = shelves + shelf * n
                     if shelved[shelf] != t * n + state:
                         shelved[shelf], edges[shelf] = t * n + state, chain.edges(t, state)
                         weigh_edges(sums, edges[shelf], alpha, logs + t * n)

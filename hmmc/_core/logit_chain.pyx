@@ -18,7 +18,7 @@ from libc.math cimport INFINITY, fabs, log
 from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector, reserve
-from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Move, Run
+from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Move, Run, no_watch
 from hmmc._core.checks cimport as_floats, as_probabilities, as_rows
 from hmmc._core.edges cimport pick
 from hmmc._core.rows cimport fill, padded
@@ -37,6 +37,7 @@ cdef enum:
     MOST_LANES = 8
     BATCH = 32  # steps in one product of the statistics
     MOST_GROUPS = 16  # of lanes in a batch
+    FEW_STATES = 24  # so that the matrices of a vector's steps fit on the stack
     LARGEST = 2000  # states and covariates together; it bounds what a move puts on the stack
 
 
@@ -170,12 +171,14 @@ cdef class LogitChain(TimedChain):
     cdef double move(
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
+        if self.goes_singly(rows):
+            return self.move_singly(move, run, rows, slot, steps)
         cdef Py_ssize_t n = self.n_states, width = self.width, group, done, j
         cdef vec* old = <vec*>on_stack((4 * n + self.n_covariates) * sizeof(vec))
         cdef vec* new = old + n
         cdef vec* z = old + 4 * n
         cdef const double* weights = run.weights + (0 if move == BACKWARD else width)
-        cdef vec weight, watch = splat(-INFINITY if move == MAXIMISE else INFINITY)
+        cdef vec weight, watch = splat(no_watch(move))
         cdef Seats seats
         for group in range((rows + LANES - 1) // LANES):
             self.seat(&seats, run, group * LANES, rows, slot)
@@ -201,6 +204,9 @@ cdef class LogitChain(TimedChain):
         return hmax(watch) if move == MAXIMISE else hmin(watch)
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
+        if self.goes_singly(run.rows):
+            self.trace_singly(run, paths)
+            return
         cdef Py_ssize_t n = self.n_states, rows = 0, slot, group, i, k
         cdef Py_ssize_t nodes[MOST_LANES]
         cdef Py_ssize_t targets[MOST_LANES]
@@ -224,6 +230,77 @@ cdef class LogitChain(TimedChain):
                     best, origins = vmax(best, score), choose(less(best, score), splat(i), origins)
                 for k in range(LANES):
                     paths[nodes[k]] = <Py_ssize_t>lane(origins, k)
+
+    # Rows too few to fill the lanes go one at a time, with a lane for each of the next steps' matrices.
+
+    cdef inline bint goes_singly(self, Py_ssize_t rows) noexcept nogil:
+        return 2 * rows <= LANES and self.n_states <= FEW_STATES
+
+    cdef void tabulate(self, vec* table, bint logs, Py_ssize_t time, Py_ssize_t direction) noexcept nogil:
+        """The matrices from this time on, or back. After them, `table` has working space."""
+        cdef Py_ssize_t n = self.n_states, i, j
+        cdef vec* logits = table + n * n
+        cdef vec total
+        cdef Seats seats
+        for i in range(LANES):
+            seats.time[i] = max(time + i * direction, 0)
+        self.read(logits + 2 * n, &seats)
+        for i in range(n):
+            total = self.weigh(logits, logits + n, logits + 2 * n, i)
+            total = vlog(total) if logs else splat(1) / total
+            for j in range(n):
+                table[i * n + j] = logits[j] - total if logs else logits[n + j] * total
+
+    cdef double move_singly(
+        self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
+    ) noexcept nogil:
+        cdef Py_ssize_t n = self.n_states, width = self.width, way = -1 if move == BACKWARD else 1
+        cdef Py_ssize_t row, done, at, i, j
+        cdef vec* table = <vec*>on_stack((n * (n + 2) + self.n_covariates) * sizeof(vec))
+        cdef const double* matrix
+        cdef const double* old
+        cdef double total, watch = no_watch(move)
+        for row in range(rows):
+            for done in range(steps):
+                if done % LANES == 0:
+                    self.tabulate(table, move == MAXIMISE, run.times[row] + slot + way * done + min(way, 0), way)
+                at = (row * (CHUNK + 1) + slot + way * (done + 1)) * width
+                matrix, old = <double*>table + done % LANES, run.vectors + at - way * width
+                for j in range(n):
+                    if move == MAXIMISE:
+                        total, watch = -INFINITY, max(watch, run.weights[at + j])
+                        for i in range(n):
+                            total = max(total, old[i] + matrix[(i * n + j) * LANES])
+                        run.vectors[at + j] = total + run.weights[at + j]
+                        continue
+                    total = FLOOR if move == FORWARD else 0
+                    for i in range(n):
+                        total += old[i] * matrix[(i * n + j if move == FORWARD else j * n + i) * LANES]
+                    run.vectors[at + j], watch = total * run.weights[at + j], min(watch, total)
+                    if move == BACKWARD:
+                        run.posteriors[at + j] = total * run.beliefs[at + j]
+                for j in range(n, width):  # only now, since the posteriors may lie where the weights do
+                    run.vectors[at + j] = -INFINITY if move == MAXIMISE else 0
+                    if move == BACKWARD:
+                        run.posteriors[at + j] = 0
+        return watch
+
+    cdef void trace_singly(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
+        cdef Py_ssize_t n = self.n_states, row, done, slot, at, origin, i
+        cdef vec* table = <vec*>on_stack((n * (n + 2) + self.n_covariates) * sizeof(vec))
+        cdef const double* column
+        cdef double best, score
+        for row in range(run.rows):
+            for done in range(run.steps[row]):
+                slot = run.steps[row] - 1 - done
+                if done % LANES == 0:
+                    self.tabulate(table, True, run.times[row] + slot, -1)
+                at, best, origin = row * (CHUNK + 1) + slot, -INFINITY, 0
+                column = <double*>(table + paths[at + 1]) + done % LANES
+                for i in range(n):
+                    score = run.vectors[at * self.width + i] + column[i * n * LANES]
+                    origin, best = i if score > best else origin, max(best, score)
+                paths[at] = origin
 
     # The E-step: a lane for each step.
 

@@ -19,7 +19,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, reserve
-from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Move, Run
+from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Move, Run, no_watch
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.rows cimport dot, fill, padded, take_logs
 from hmmc._core.timed_chain cimport TimedChain
@@ -117,7 +117,7 @@ cdef class VaryingChain(TimedChain):
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
         cdef Py_ssize_t width = self.width, done, row, target, at
-        cdef vec watch = splat(-INFINITY if move == MAXIMISE else INFINITY)
+        cdef vec watch = splat(no_watch(move))
         for done in range(1, steps + 1):
             target = slot - done if move == BACKWARD else slot + done
             for row in range(rows):

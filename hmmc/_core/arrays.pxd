@@ -3,15 +3,20 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 
+from hmmc._core.blocks cimport lease
+
 cdef extern from *:
     """
     #ifdef HMMC_SANITIZE
     #include <sanitizer/asan_interface.h>
     #define hmmc_forbid __asan_poison_memory_region
+    #define HMMC_SANITIZED 1
     #else
     #define hmmc_forbid(start, size)
+    #define HMMC_SANITIZED 0
     #endif
     """
+    const bint SANITIZED "HMMC_SANITIZED"
     void forbid "hmmc_forbid"(void* start, size_t size)  # AddressSanitizer then reports any access
 
 
@@ -37,13 +42,12 @@ cdef inline void* reserve_bytes(list owner, Py_ssize_t size) except NULL:
     cdef char* start
     cdef size_t alignment = 64 if size < 1 << 20 else 1 << 21
     cdef size_t slack = 2 * alignment
-    if alignment == 64:
+    if size < 1 << 16:
         block = PyBytes_FromStringAndSize(NULL, size + slack)
         start = PyBytes_AsString(block)
-    else:  # NumPy asks for huge pages, whose first touch is far cheaper
-        block = new_vector(size + slack, cnp.NPY_UINT8)
-        start = <char*>cnp.PyArray_DATA(block)
-    owner.append(block)
+        owner.append(block)
+    else:
+        start = lease(owner, size + slack)
     cdef size_t before = alignment - (<size_t>start & (alignment - 1))
     forbid(start, before)
     forbid(start + before + size, slack - before)

@@ -14,9 +14,11 @@ cdef extern from *:
     """
     #define HMMC_FLOOR 1e-280
     #define HMMC_TRUSTED 1e-250
+    #define HMMC_DUST 1e-220
     """
     const double FLOOR "HMMC_FLOOR"  # added to every prediction; far above what underflow can lose
     const double TRUSTED "HMMC_TRUSTED"  # a prediction this large owes nothing to the floor
+    const double DUST "HMMC_DUST"  # where the floor is felt, smaller posteriors are given as 0
 
 # Rows that advance together. Each buffer is (row, CHUNK + 1 slots, width).
 ctypedef struct Run:

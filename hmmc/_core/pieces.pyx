@@ -15,7 +15,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, ceil, exp, fmod, log
 
 from hmmc._core.arrays cimport indices, reserve, reserve_bytes
-from hmmc._core.chain cimport CHUNK
+from hmmc._core.chain cimport CHUNK, DUST
 from hmmc._core.rows cimport copy, fill
 from hmmc._core.sweep cimport (
     ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Purpose, Sweep, new_piece,
@@ -209,7 +209,7 @@ cdef class Plan:
         cdef bint mended = False
         for i in range(1, n):
             seam = pieces[i].head
-            if pieces[i].in_window and pieces[i - 1].in_window:
+            if pieces[i].handed_over and pieces[i - 1].handed_over:
                 continue
             if self.sweep.goes_back and not self.sweep.messages_agree(seam, SEAM_TOLERANCE):
                 copy(seam + CLOSING * width, seam + RETURNED * width, width)
@@ -235,24 +235,28 @@ cdef class Plan:
             log_probs[pieces.sequence] = log_prob
             if not doubt <= MAX_DOUBT:
                 if self.sweep.goes_back and not last_round and widen(pieces, n, MAX_DOUBT):
-                    self.windows = self.windows or Windows(self.sweep)
+                    if self.windows is None and not self.sweep.in_logs:
+                        self.windows = Windows(self.sweep)
                     continue
-                doubted.append(pieces.sequence)
+                (unsettled if self.sweep.in_logs else doubted).append(pieces.sequence)
             elif n > 1 and (not log_prob > -INFINITY or self.mend_seams(pieces, n) and last_round):
                 unsettled.append(pieces.sequence)
             else:
                 if doubt and self.sweep.out != NULL:
-                    self.erase_leak(pieces.sequence, doubt)
+                    for i in range(n):
+                        self.erase_leak(pieces + i, doubt)
                 continue
             for i in range(n):
                 pieces[i].dropped, pieces[i].pending = True, self.sweep.n_statistics > 0
         return 0
 
-    cdef void erase_leak(self, Py_ssize_t sequence, double doubt) noexcept:
+    cdef void erase_leak(self, const Piece* piece, double doubt) noexcept:
         """An impossible state holds only what leaked from the floor; give it its exact zero."""
         cdef Py_ssize_t n_states = self.sweep.n_states, i
         cdef double* out = self.sweep.out
-        for i in range(self.bounds[sequence] * n_states, self.bounds[sequence + 1] * n_states):
+        if piece.doubt and not piece.in_window and 2 * doubt < DUST:  # its walk has done so
+            return
+        for i in range(piece.first * n_states, (piece.first + piece.steps + 1) * n_states):
             out[i] = out[i] if out[i] > 2 * doubt else 0
 
 

@@ -31,7 +31,8 @@ ctypedef struct Piece:
     double log_prob
     double doubt  # a bound on the share of the result that underflow may have changed
     bint pending, dropped
-    bint in_window  # whether the log-space pass has taken it over
+    bint in_window  # whether it is to be walked with no floor under its beliefs
+    bint handed_over  # to the log-space pass
 
 # Pieces that one thread advances together, and its working space.
 ctypedef struct Tile:
@@ -95,7 +96,7 @@ cdef class Sweep:
 
 
 cdef inline Piece new_piece(Py_ssize_t first, Py_ssize_t steps, double* head, double* tail) noexcept:
-    return Piece(first, steps, 0, head, tail, 0, 0, True, False, False)
+    return Piece(first, steps, 0, head, tail, 0, 0, True, False, False, False)
 
 
 cdef inline double posterior_gap(const double* seam, const double* alpha, Py_ssize_t width) noexcept nogil:

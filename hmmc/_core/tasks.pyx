@@ -31,7 +31,7 @@ cdef inline Py_ssize_t bucket(Py_ssize_t steps) noexcept nogil:
 
 
 cdef inline bint is_due(const Piece* piece) noexcept nogil:
-    return piece.pending and not piece.dropped and not piece.in_window
+    return piece.pending and not piece.dropped and not piece.handed_over
 
 
 cdef Py_ssize_t sort_pending(Piece** order, Piece* pieces, Py_ssize_t n, Py_ssize_t longest) noexcept nogil:

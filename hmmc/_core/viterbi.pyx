@@ -6,6 +6,10 @@ reaches it, from the same sums and hence with the same winner.
 
 Delta is shifted to peak at 0 once a chunk. A chunk in which it strays so far that digits are lost,
 as at an outlier, is redone with a shift at every step.
+
+A state that falls ever further behind would keep pieces from agreeing at their seams. So when a sequence
+is cut, each chunk lifts such states to a floor. That can only flatter the paths that pass there: if the
+best path never does, it is truly the best. If it does, the piece is in doubt.
 """
 
 cimport numpy as cnp
@@ -17,11 +21,12 @@ from hmmc._core.logspace cimport InLogs, condition
 from hmmc._core.rows cimport best_sum, fill, largest, subtract
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
-from hmmc._core.vector cimport prefetch
+from hmmc._core.vector cimport LANES, prefetch, vectors, vmax
 
 cnp.import_array()
 
 cdef double STRAY = 32768  # sums this large are still exact to 4e-12
+cdef double DEPTH = 300  # of the floor
 
 
 cdef class Viterbi(InLogs):
@@ -33,11 +38,16 @@ cdef class Viterbi(InLogs):
         self.take_start()
         self.ceiling = INFINITY
         self.cost = chain.cost + source.cost + 2
-        self.zeros = reserve(self.memory, self.width)
-        fill(self.zeros, 0, self.width)
+        self.zeros = reserve(self.memory, 2 * self.width)
+        self.floor = self.zeros + self.width
+        for j in range(self.width):
+            self.zeros[j], self.floor[j] = 0, -DEPTH if j < self.n_states else -INFINITY
+
+    cdef bint has_floor(self, const Piece* piece) noexcept nogil:
+        return (piece.head != NULL or piece.tail != NULL) and not piece.in_window and self.out == NULL
 
     cdef void forward(self, Tile* tile) noexcept nogil:
-        cdef Py_ssize_t width = self.width, row
+        cdef Py_ssize_t width = self.width, row, j
         cdef double* delta
         cdef double peak
         cdef bint strayed
@@ -52,6 +62,8 @@ cdef class Viterbi(InLogs):
             if peak > -INFINITY:
                 subtract(delta, peak, width)
                 tile.log_probs[row] += peak
+                for j in range(width // LANES if Viterbi.has_floor(self, tile.pieces[row]) else 0):
+                    vectors(delta)[j] = vmax(vectors(delta)[j], vectors(self.floor)[j])
         strayed = self.chain.move_all(MAXIMISE, &run) > STRAY / CHUNK
         for row in range(tile.rows):
             strayed |= not largest(tile.beliefs + row * self.stride + tile.steps[row] * width, width) > -STRAY
@@ -83,19 +95,23 @@ cdef class Viterbi(InLogs):
         cdef Py_ssize_t row, slot
         cdef Py_ssize_t* states
         cdef Py_ssize_t* out
+        cdef const double* delta
         cdef Run run = run_of(tile, tile.beliefs, NULL)
         for row in range(tile.rows):
             paths[row * (CHUNK + 1) + tile.steps[row]] = <Py_ssize_t>tile.messages[row * self.width]
         self.chain.trace(&run, paths)
         for row in range(tile.rows):
             states, out = &paths[row * (CHUNK + 1)], self.path + tile.times[row]
-            tile.messages[row * self.width] = states[0]
+            tile.messages[row * self.width], delta = states[0], tile.beliefs + row * self.stride
+            if delta[states[0]] == -DEPTH and Viterbi.has_floor(self, tile.pieces[row]):
+                tile.pieces[row].doubt = 1
+                tile.messages[row * self.width] = best_sum(delta, self.zeros, self.n_states)  # spare the rest
             if tile.purpose == RESULTS:
                 prefetch(out, -8 * CHUNK, 8 * CHUNK if tile.chunk else 0)
                 for slot in range(first_slot(tile, row), tile.steps[row] + 1):
                     out[slot] = states[slot]
                 if self.out != NULL:
-                    self.publish(tile, row, tile.beliefs + row * self.stride)
+                    self.publish(tile, row, delta)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
         return seam[RETURNED * self.width] == seam[CLOSING * self.width]

@@ -35,4 +35,4 @@ cdef inline bint widen(Piece* pieces, Py_ssize_t n, double most_doubt) noexcept:
         if not pieces[i].doubt <= most_doubt / n:
             for j in range(max(0, i - reach), min(n, i + reach + 1)):
                 pieces[j].in_window = pieces[j].pending = True
-    return 4 * count_in_windows(pieces, n) <= n
+    return count_in_windows(pieces, n) <= max(n // 8, n >= 4)

@@ -44,6 +44,7 @@ cdef class Windows:
         for i in range(n_pieces):
             pending |= pieces[i].in_window and pieces[i].pending
             n += opens_window(pieces + i)
+            pieces[i].handed_over = pieces[i].in_window
         if not pending:
             return 0
         self.memory, self.tasks = [], None

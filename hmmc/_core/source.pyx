@@ -13,10 +13,12 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport doubles, new_matrix, reserve
+from hmmc._core.batches cimport MOST_LANES, exp_all, transpose_square
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats
-from hmmc._core.rows cimport exponentiate, largest_across, pad_rows, padded, unpad_rows
-from hmmc._core.vector cimport LANES, choose, hmax, lane, less, prefetch, splat, vec, vectors, vmax
+from hmmc._core.rows cimport largest_across, pad_rows, padded, unpad_rows
+from hmmc._core.strips cimport STRIP, level_strips, pad_strips, read_strip, write_rows
+from hmmc._core.vector cimport LANES, choose, hmax, hsum, lane, less, prefetch, splat, vec, vectors, vmax
 
 cnp.import_array()
 
@@ -31,6 +33,16 @@ cdef inline double level_rows(double* rows, Py_ssize_t n, Py_ssize_t width) noex
         for j in range(width // LANES):
             vectors(rows + t * width)[j] -= peak
     return lane(peaks, 0)
+
+
+cdef inline double scale_narrow_rows(double* rows, Py_ssize_t n_states) noexcept nogil:
+    """Exponentiate a strip's worth of rows of one vector, without the padding that is much of them."""
+    cdef vec strips[MOST_LANES * STRIP]
+    read_strip(strips, rows, STRIP * LANES, LANES, STRIP)
+    cdef vec peaks = level_strips(strips, STRIP * LANES, n_states, STRIP, True)
+    pad_strips(strips, n_states, LANES, 0)
+    write_rows(rows, strips, STRIP * LANES, LANES)
+    return hsum(peaks)
 
 
 cdef class Source:
@@ -54,13 +66,21 @@ cdef class Source:
         return self.keep_rows(statistics, self.n_statistics // self.width)
 
     cdef int keep_rows(self, const double* statistics, Py_ssize_t rows) except -1:
-        cdef Py_ssize_t width = self.width, block, row, j
+        cdef Py_ssize_t width = self.width, n_states = self.n_states, block, row, i, j
+        cdef vec square[MOST_LANES]
         self.totals = new_matrix(self.n_states, rows)
         cdef double* out = doubles(self.totals)
-        for block in range(0, rows, 64):  # transposed in blocks that stay in cache
-            for j in range(self.n_states):
-                for row in range(block, min(block + 64, rows)):
-                    out[j * rows + row] = statistics[row * width + j]
+        for row in range(rows // LANES):
+            for block in range(width // LANES):
+                for i in range(LANES):
+                    square[i] = vectors(statistics + (row * LANES + i) * width)[block]
+                transpose_square(square)
+                for i in range(LANES):
+                    if block * LANES + i < n_states:
+                        vectors(out + (block * LANES + i) * rows)[row] = square[i]
+        for row in range(rows - rows % LANES, rows):
+            for j in range(n_states):
+                out[j * rows + row] = statistics[row * width + j]
         return 0
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
@@ -69,16 +89,22 @@ cdef class Source:
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         """Write likelihoods, each row scaled to peak near 1. Returns the log of all that was taken out."""
         cdef Py_ssize_t width = self.width
-        cdef double peaks
+        cdef double peaks = 0
         self.log_rows(time, n, out, scratch)
-        peaks = level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
-        exponentiate(out, out, n * width)
+        while 4 * self.n_states <= 3 * LANES and n >= STRIP * LANES:
+            peaks += scale_narrow_rows(out, self.n_states)
+            out, n = out + STRIP * LANES * LANES, n - STRIP * LANES
+        peaks += level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
+        exp_all(vectors(out), vectors(out), n * width // LANES)
         return peaks
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
         """Add the sufficient statistics of n observations."""
+
+    def take_origins(self, other):
+        """Gather moments about where `other` would, which differs only in the values of its parameters."""
 
     def log_likelihoods(self):
         """All of them, as an (n_steps, n_states) array."""

@@ -145,6 +145,8 @@ class Gaussian(CompiledEmission):
         return matrices if groups else matrices[None]
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
+        if "priors" in parameters:  # within a fit, which has checked their shapes
+            return covariance.gaussians(parameters["means_"], parameters["covars_"], X, self._full)
         return covariance.gaussians(*self._arrays(parameters, n_states), X, self._full)
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:

@@ -20,7 +20,7 @@ from hmmc.emissions._gaussian import Gaussian
 MOST_TRADES = 9  # of components between two states, that a repair tries
 
 
-def _by_component(prior: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _by_component(prior: Any, shape: tuple[int, ...]) -> Any:
     """A prior of some `shape`, with a last axis that suits the columns."""
     return prior if np.isscalar(prior) else np.broadcast_to(prior, shape).reshape(*shape[:2], -1)
 
@@ -176,7 +176,7 @@ class GaussianMixture(Gaussian):
         return squares, 1 + 2 * (_by_component(form, shape) + 1) / columns
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        arrays = self._shaped(parameters, n_states)
+        arrays = parameters if "priors" in parameters else self._shaped(parameters, n_states)
         covars = arrays["covars_"] if self._full else self._working(arrays)
         return Mixture(covariance.gaussians(arrays["means_"], covars, X, self._full), arrays["weights_"])
 

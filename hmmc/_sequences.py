@@ -68,7 +68,7 @@ def lengths_of(items: Any) -> np.ndarray:
         raise ValueError("X mixes sequences with single observations; pass one or the other") from None
 
 
-def holds_numeric_sequences(X: (list, tuple), n_columns: int | None) -> bool:
+def holds_numeric_sequences(X: Any, n_columns: int | None) -> bool:
     """Whether a list's items are sequences, rather than the rows of one."""
     first = X[0]
     if not hasattr(first, "__len__") or getattr(first, "ndim", 1) == 0 or isinstance(first, str):

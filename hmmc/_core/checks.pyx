@@ -15,6 +15,7 @@ from hmmc._core.vector cimport (
 cnp.import_array()
 
 cdef double SUM_TOLERANCE = 1.001e-5  # admits float32, and figures rounded to five places
+cdef int PLAIN_COPY = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
 cdef Py_ssize_t BATCH = 16  # rows
 
 
@@ -31,7 +32,7 @@ cpdef cnp.ndarray as_floats(values, str name):
         if cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(values):
             return values
         if cnp.PyArray_ISINTEGER(values) or cnp.PyArray_ISFLOAT(values):
-            return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+            return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, PLAIN_COPY)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries, which have no meaning there")
     try:
@@ -75,11 +76,11 @@ cdef Py_ssize_t count_sound_rows(const double* rows, Py_ssize_t n, Py_ssize_t si
 
     A row's last vector runs on into the next row, and a batch of rows shares one verdict.
     """
-    cdef Py_ssize_t whole = size // LANES, batches = max(0, n - LANES) // BATCH, batch, i, j
+    cdef Py_ssize_t whole = size // LANES, batches = max(0, n - LANES) // BATCH, batch, j, _
     cdef mask is_own = less(lane_numbers(), splat(size % LANES))
     cdef vec sums, lows = splat(0)
     for batch in range(batches):
-        for i in range(BATCH):
+        for _ in range(BATCH):
             sums = choose(is_own, vectors(rows)[whole], splat(0))
             lows = vmin(lows, sums)
             for j in range(whole):

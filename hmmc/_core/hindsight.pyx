@@ -22,21 +22,25 @@ cdef enum:
     SHELVES = 32
 
 
-cdef double weigh_edges(double* out, Edges edges, const double* alpha, const double* logs) noexcept nogil:
-    """Write each edge's weight, and return their sum."""
+cdef inline double weigh_edges(
+    double* out, Edges edges, const double* alpha, const double* logs, bint running
+) noexcept nogil:
+    """Write each edge's weight, or their `running` sums. Returns the total."""
     cdef Py_ssize_t e
-    cdef double mass = 0, peak = -INFINITY
+    cdef double mass = 0, peak = -INFINITY, weight
     for e in range(edges.size):
-        out[e] = alpha[edges.origins[e]] * edges.probabilities[e]
-        mass += out[e]
+        weight = alpha[edges.origins[e]] * edges.probabilities[e]
+        mass += weight
+        out[e] = mass if running else weight
     if mass >= TRUSTED:
         return mass
     mass = 0
     for e in range(edges.size):
         peak = max(peak, logs[edges.origins[e]] + edges.logs[e])
     for e in range(edges.size):
-        out[e] = exp(logs[edges.origins[e]] + edges.logs[e] - peak)
-        mass += out[e]
+        weight = exp(logs[edges.origins[e]] + edges.logs[e] - peak)
+        mass += weight
+        out[e] = mass if running else weight
     return mass
 
 
@@ -46,14 +50,6 @@ cdef cnp.ndarray as_beliefs(log_beliefs, Chain chain):
         raise ValueError(f"beliefs must have shape (n_steps, {chain.n_states})")
     chain.prepare_edges()
     return logs
-
-
-cdef inline void accumulate(double* weights, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t e
-    cdef double total = 0
-    for e in range(size):
-        total += weights[e]
-        weights[e] = total
 
 
 def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_paths, rng):
@@ -72,7 +68,7 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
     cdef double* sums
     cdef Py_ssize_t* out = indices(paths)
     cdef Py_ssize_t shelved[SHELVES]  # the step and state whose sums each shelf holds
-    cdef Edges edges[SHELVES]
+    cdef Edges edges
     cdef size_t shelf
     for shelf in range(SHELVES):
         shelved[shelf] = -1
@@ -83,8 +79,8 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
         with nogil:
             for t in range(stop - 1, first - 1, -1):
                 alpha -= n
-                if is_last[t]:
-                    accumulate(alpha, n)
+                for state in range(1, n if is_last[t] else 0):
+                    alpha[state] += alpha[state - 1]
                 for p in range(n_paths):
                     if is_last[t]:
                         out[p * n_steps + t] = invert(alpha, n, uniform[p])
@@ -92,11 +88,11 @@ def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_path
                     state = out[p * n_steps + t + 1]
                     shelf = <size_t>state % SHELVES
                     sums = shelves + shelf * n
+                    edges = chain.edges(t, state)
                     if shelved[shelf] != t * n + state:
-                        shelved[shelf], edges[shelf] = t * n + state, chain.edges(t, state)
-                        weigh_edges(sums, edges[shelf], alpha, logs + t * n)
-                        accumulate(sums, edges[shelf].size)
-                    out[p * n_steps + t] = edges[shelf].origins[invert(sums, edges[shelf].size, uniform[p])]
+                        shelved[shelf] = t * n + state
+                        weigh_edges(sums, edges, alpha, logs + t * n, True)
+                    out[p * n_steps + t] = edges.origins[invert(sums, edges.size, uniform[p])]
                 uniform += n_paths
         stop = first
         PyErr_CheckSignals()
@@ -117,7 +113,7 @@ def smooth_backward(Chain chain not None, log_beliefs):
         for j in range(n):
             if gamma[(t + 1) * n + j] > 0:
                 edges = chain.edges(t, j)
-                mass = weigh_edges(weights, edges, doubles(alphas) + t * n, doubles(beliefs) + t * n)
+                mass = weigh_edges(weights, edges, doubles(alphas) + t * n, doubles(beliefs) + t * n, False)
                 for e in range(edges.size):
                     gamma[t * n + edges.origins[e]] += weights[e] / mass * gamma[(t + 1) * n + j]
         PyErr_CheckSignals()

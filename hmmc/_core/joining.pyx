@@ -82,9 +82,9 @@ cdef Outcome read_lists(cnp.ndarray array, list sequences, const Py_ssize_t* len
 
 
 def join_lists(list sequences not None):
-    """Lists end to end, and their lengths. They hold numbers, lists of numbers, or a string and then anything.
+    """Lists end to end, and their lengths.
 
-    None among numbers is NaN.
+    They hold numbers, lists of numbers, or a string and then anything. None among numbers is NaN.
     """
     cdef cnp.ndarray lengths = new_vector(len(sequences), cnp.NPY_INTP), joined
     cdef cnp.npy_intp[2] shape = [0, 1]

@@ -36,7 +36,7 @@ cdef extern from * nogil:
 cdef enum:
     MOST_LANES = 8
     BATCH = 32  # steps in one product of the statistics
-    MOST_GROUPS = 16  # of lanes in a batch
+    MOST_GROUPS = 16  # of lanes in a batch, when a vector has only two
     FEW_STATES = 24  # so that the matrices of a vector's steps fit on the stack
     LARGEST = 2000  # states and covariates together; it bounds what a move puts on the stack
 
@@ -118,7 +118,7 @@ cdef class LogitChain(TimedChain):
             z[k] = gather(self.drivers + k, times, self.n_covariates)
 
     cdef inline vec weigh(self, vec* logits, vec* odds, const vec* z, Py_ssize_t i) noexcept nogil:
-        """Write the logits of the moves from state i, less the greatest, and their odds. Returns their sum."""
+        """The logits of the moves from i, less the greatest, and their odds. Returns the odds' sum."""
         cdef Py_ssize_t n = self.n_states, size = self.n_covariates, j, c
         cdef const double* slopes = self.slopes + i * n * size
         cdef vec peak = splat(-INFINITY), total = splat(0), logit
@@ -173,7 +173,7 @@ cdef class LogitChain(TimedChain):
     ) noexcept nogil:
         if self.goes_singly(rows):
             return self.move_singly(move, run, rows, slot, steps)
-        cdef Py_ssize_t n = self.n_states, width = self.width, group, done, j
+        cdef Py_ssize_t n = self.n_states, width = self.width, group, done, leaving, j
         cdef vec* old = <vec*>on_stack((4 * n + self.n_covariates) * sizeof(vec))
         cdef vec* new = old + n
         cdef vec* z = old + 4 * n
@@ -185,7 +185,8 @@ cdef class LogitChain(TimedChain):
             for j in range(n):
                 old[j] = gather(run.vectors + j, seats.at, 1)
             for done in range(steps):
-                self.seat(&seats, run, group * LANES, rows, slot - done - 1 if move == BACKWARD else slot + done)
+                leaving = slot - done - 1 if move == BACKWARD else slot + done
+                self.seat(&seats, run, group * LANES, rows, leaving)
                 self.read(z, &seats)
                 self.carry(move, new, old, z, new + n)
                 for j in range(n):
@@ -255,7 +256,7 @@ cdef class LogitChain(TimedChain):
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
         cdef Py_ssize_t n = self.n_states, width = self.width, way = -1 if move == BACKWARD else 1
-        cdef Py_ssize_t row, done, at, i, j
+        cdef Py_ssize_t first = slot + min(way, 0), row, done, at, i, j
         cdef vec* table = <vec*>on_stack((n * (n + 2) + self.n_covariates) * sizeof(vec))
         cdef const double* matrix
         cdef const double* old
@@ -263,7 +264,7 @@ cdef class LogitChain(TimedChain):
         for row in range(rows):
             for done in range(steps):
                 if done % LANES == 0:
-                    self.tabulate(table, move == MAXIMISE, run.times[row] + slot + way * done + min(way, 0), way)
+                    self.tabulate(table, move == MAXIMISE, run.times[row] + first + way * done, way)
                 at = (row * (CHUNK + 1) + slot + way * (done + 1)) * width
                 matrix, old = <double*>table + done % LANES, run.vectors + at - way * width
                 for j in range(n):
@@ -279,7 +280,7 @@ cdef class LogitChain(TimedChain):
                     run.vectors[at + j], watch = total * run.weights[at + j], min(watch, total)
                     if move == BACKWARD:
                         run.posteriors[at + j] = total * run.beliefs[at + j]
-                for j in range(n, width):  # only now, since the posteriors may lie where the weights do
+                for j in range(n, width):  # only now, since the posteriors may lie where the beliefs do
                     run.vectors[at + j] = -INFINITY if move == MAXIMISE else 0
                     if move == BACKWARD:
                         run.posteriors[at + j] = 0
@@ -321,7 +322,9 @@ cdef class LogitChain(TimedChain):
         if size:
             self.count_batch(run, seats, size, statistics)
 
-    cdef void count_batch(self, const Run* run, const Seats* seats, Py_ssize_t size, double* sums) noexcept nogil:
+    cdef void count_batch(
+        self, const Run* run, const Seats* seats, Py_ssize_t size, double* sums
+    ) noexcept nogil:
         """The sums of a move from i to j have these weights: its flow, that flow's excess over what the
         model expects, and then visits[i] A[i, j] A[i, k] for each k below j."""
         cdef Py_ssize_t n = self.n_states, terms = self.n_covariates, groups = (size + LANES - 1) // LANES
@@ -340,7 +343,9 @@ cdef class LogitChain(TimedChain):
             for j in range(n):
                 ratios[g * n + j] = gather(run.vectors + self.width + j, seats[g].at, 1)
         for t in range(size):
-            multiply_terms(products + t * self.n_products, <double*>(z + t // LANES * terms) + t % LANES, terms)
+            multiply_terms(
+                products + t * self.n_products, <double*>(z + t // LANES * terms) + t % LANES, terms
+            )
         product.left, product.left_row, product.left_inner = <double*>weights, groups * LANES, 1
         product.right, product.right_inner, product.right_panel = products, self.n_products, PANEL * LANES
         product.inner, product.vectors = size, self.n_products // LANES
@@ -388,15 +393,17 @@ cdef class LogitChain(TimedChain):
         cdef cnp.ndarray given = as_floats(sums, "sums"), moves = np.empty((n, n))
         cdef cnp.ndarray gradient = np.empty((n, size)), hessian = np.zeros((n, size, size))
         cdef const double* row = doubles(given)
+        cdef double* block
         if cnp.PyArray_SIZE(given) != self.n_sums:
             raise ValueError("the sums do not suit this chain")
         for i in range(n):
+            block = doubles(hessian) + i * size * size
             for j in range(n):
                 doubles(moves)[i * n + j] = row[0]
                 for a in range(terms):
                     doubles(gradient)[i * size + j * terms + a] = row[self.n_products + a]
                 for k in range(j):
-                    add_pair(doubles(hessian) + i * size * size, row + (2 + k) * self.n_products, j, k, n, terms)
+                    add_pair(block, row + (2 + k) * self.n_products, j, k, n, terms)
                 row += (2 + j) * self.n_products
         return moves, gradient, hessian
 

@@ -35,7 +35,9 @@ cdef cnp.ndarray copy_of_square(values):
     return matrix
 
 
-cdef inline void bypass(double* matrix, Py_ssize_t n, Py_ssize_t i, Py_ssize_t last, Py_ssize_t first) noexcept:
+cdef inline void bypass(
+    double* matrix, Py_ssize_t n, Py_ssize_t i, Py_ssize_t last, Py_ssize_t first
+) noexcept:
     """Send the moves from i into `last` on to where they go next, for the columns from `first`."""
     cdef Py_ssize_t j
     cdef double entering = matrix[i * n + last]

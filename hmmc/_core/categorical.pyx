@@ -6,23 +6,36 @@ a bit. Sequences shorter than the alphabet get a row for each step instead of on
 
 import numpy as np
 
+from hmmc._threads import share, thread_count
+
+cimport cython
 cimport numpy as cnp
-from libc.math cimport M_LN2
+from libc.math cimport INFINITY, M_LN2, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from hmmc._core.arrays cimport doubles, reserve, reserve_bytes
+from hmmc._core.arrays cimport doubles, reserve
+from hmmc._core.batches cimport MOST_LANES, log_all
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats, as_probabilities
-from hmmc._core.rows cimport add, copy, largest, scale, take_logs
+from hmmc._core.rows cimport add, copy, fill
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, load_strided, prefetch, vectors
+from hmmc._core.strips cimport STRIP, pad_strips, write_rows
+from hmmc._core.vector cimport (
+    LANES, hmin, hsum, prefetch, splat, take_ticket, vec, vectors, vlog, vmax, vmin,
+)
 
 cnp.import_array()
 
 cdef int64_t MISSING_CODE = -0x6D697373696E67  # no mistake in the data would produce it
 MISSING = MISSING_CODE
 cdef Py_ssize_t CACHED_DOUBLES = 1 << 16
+cdef double PLAINLY_ONE = 1e-6  # a sum this near passes; any other is left to `as_probabilities`
+
+cdef enum:
+    # In a small alphabet a count would often wait on its last addition, so steps take copies in turn.
+    WAYS = 8
+    FEW_COUNTS = 128
 
 ctypedef fused Narrow:
     int8_t
@@ -40,18 +53,35 @@ cdef inline uint64_t* widen(uint64_t* out, const Narrow* symbols, Py_ssize_t n) 
     return out
 
 
-cdef inline int normalise(double* row, Py_ssize_t width) noexcept nogil:
-    """Scale a row by a power of two so that it peaks in [1/2, 1]. Returns the exponent taken out."""
-    cdef double peak = min(largest(row, width), 0.5), factor = 0
-    cdef int64_t bits = 0
-    memcpy(&bits, &peak, 8)
-    cdef int exponent = (bits >> 52 & 2047) - 1022
-    bits = <int64_t>(1023 - exponent) << 52
-    memcpy(&factor, &bits, 8)
-    scale(row, row, factor, width)
-    return exponent
+cdef inline void normalise(vec* strips, int16_t* exponents, Py_ssize_t n, Py_ssize_t n_states) noexcept nogil:
+    """Scale each of n lanes by a power of two so that it peaks in [1/2, 1], and note its exponent."""
+    cdef vec peaks[STRIP]
+    cdef int64_t bits[STRIP * MOST_LANES]
+    cdef Py_ssize_t state, v, i
+    fill(<double*>peaks, 0, STRIP * LANES)
+    for state in range(n_states):
+        for v in range(STRIP):
+            peaks[v] = vmax(peaks[v], vmin(strips[state * STRIP + v], splat(0.5)))
+    memcpy(bits, peaks, sizeof(peaks))
+    for i in range(n):
+        exponents[i] = (bits[i] >> 52 & 2047) - 1022
+    for i in range(STRIP * LANES):
+        bits[i] = (2045 - (bits[i] >> 52 & 2047)) << 52
+    memcpy(peaks, bits, sizeof(peaks))
+    for state in range(n_states):
+        for v in range(STRIP):
+            strips[state * STRIP + v] *= peaks[v]
 
 
+cdef inline void screen(vec* sums, const vec* strip) noexcept nogil:
+    cdef vec total = sums[0], least = sums[1]
+    cdef Py_ssize_t v
+    for v in range(STRIP):
+        total, least = total + strip[v], vmin(least, strip[v])
+    sums[0], sums[1] = total, least
+
+
+@cython.final
 cdef class Table(Source):
     """`totals` is the expected count of each symbol in each state, (n_states, n_symbols).
 
@@ -64,15 +94,25 @@ cdef class Table(Source):
     cdef int symbol_size, is_signed
     cdef bint by_step
     cdef Py_ssize_t n_rows  # of the transposed tables; unless `by_step`, the last is for MISSING
+    cdef Py_ssize_t apart  # the doubles between copies of the counts, or 0 if there is but one
     cdef double* scaled
     cdef int16_t* exponents
     cdef double* logs
+    # A large matrix is checked as it is transposed, by threads that take a ticket for each share of it.
+    cdef object unchecked  # its name, until then
+    cdef long long ticket
 
     def __cinit__(self, matrix, cnp.ndarray symbols not None, Py_ssize_t n_states, name):
+        self.matrix = as_floats(matrix, name or "matrix")
         if name is None:
-            self.matrix = as_floats(matrix, "matrix").reshape(n_states, -1)
+            self.matrix = self.matrix.reshape(n_states, -1)
+        elif (
+            cnp.PyArray_SIZE(self.matrix) > CACHED_DOUBLES and cnp.PyArray_NDIM(self.matrix) == 2
+            and len(self.matrix) == n_states and cnp.PyArray_DIM(self.matrix, 1) <= cnp.PyArray_SIZE(symbols)
+        ):
+            self.unchecked = name
         else:
-            self.matrix = as_probabilities(matrix, name, 2, max(n_states, 0))
+            as_probabilities(self.matrix, name, 2, max(n_states, 0))
         if not cnp.PyArray_ISINTEGER(symbols):
             raise ValueError("symbols must be integers")
         if not cnp.PyArray_ISCARRAY_RO(symbols):
@@ -84,6 +124,8 @@ cdef class Table(Source):
         self.by_step = self.n_steps < self.n_symbols
         self.n_rows = self.n_steps if self.by_step else self.n_symbols + 1
         self.n_statistics = (self.n_symbols + 1) * self.width
+        if self.n_statistics <= FEW_COUNTS:
+            self.apart, self.n_statistics = self.n_statistics, WAYS * self.n_statistics
         self.cost = 0.5 + self.width / 8.0
 
     def explain_fault(self):
@@ -120,91 +162,165 @@ cdef class Table(Source):
     cdef int prepare(self, bint logs, bint gathering) except -1:
         if (self.logs if logs else self.scaled) != NULL:
             return 0
-        cdef Py_ssize_t width = self.width, row
-        cdef double* table = reserve(self.memory, self.n_rows * width)
-        cdef int16_t* exponents = NULL if logs else <int16_t*>reserve_bytes(self.memory, 2 * self.n_rows)
-        for row in range(self.n_rows):
-            self.transpose(table + row * width, row)
+        cdef Py_ssize_t size = self.n_rows * self.width, spare = (STRIP + 2) * self.width * LANES
+        cdef double* table = reserve(self.memory, spare + size + self.n_rows // 4 + 1) + spare
+        if not logs:
+            self.exponents = <int16_t*>(table + size)
+        if size > CACHED_DOUBLES:
+            self.share_table(<size_t>table, logs, thread_count(self.n_jobs) if size > 4 * CACHED_DOUBLES else 1)
+        else:
+            self.write_table(table, logs, 0, self.n_rows, vectors(table - spare))
         if logs:
-            take_logs(table, table, self.n_rows * width)
             self.logs = table
-            return 0
-        for row in range(self.n_rows):
-            exponents[row] = normalise(table + row * width, width)
-        self.scaled, self.exponents = table, exponents
+        else:
+            self.scaled = table
         return 0
 
-    cdef inline void transpose(self, double* out, Py_ssize_t row) noexcept:
-        cdef Py_ssize_t n_symbols = self.n_symbols, n_states = self.n_states, whole = n_states // LANES, j
-        cdef uint64_t spare
-        cdef Py_ssize_t symbol = row
-        if self.by_step:
-            symbol = self.checked(self.read(&spare, row, 1, 0)[0], n_symbols)
-        cdef const double* column = doubles(self.matrix) + symbol
-        if symbol == n_symbols:
-            whole = 0
-        for j in range(whole):
-            vectors(out)[j] = load_strided(column + j * LANES * n_symbols, n_symbols)
-        for j in range(whole * LANES, self.width):
-            out[j] = 0 if j >= n_states else 1 if symbol == n_symbols else column[j * n_symbols]
+    def share_table(self, size_t table, bint logs, n_threads):
+        cdef cnp.ndarray sums = np.full(self.n_states, -1.0)  # the row for MISSING adds 1
+        self.ticket = 0
+        share(lambda: self.write_shares(<double*>table, logs, doubles(sums)), n_threads)
+        if self.unchecked is not None and not np.abs(sums - 1).max() < PLAINLY_ONE:
+            as_probabilities(self.matrix, self.unchecked, 2, self.n_states)
 
-    cdef inline void ask_for(self, const double* table, const uint64_t* rows, Py_ssize_t n) noexcept nogil:
-        """Start fetching rows of a table that is too large for the cache."""
-        cdef Py_ssize_t t, size = 8 * self.width
-        for t in range(n if self.n_symbols * self.width > CACHED_DOUBLES else 0):
-            prefetch(table, rows[t] * size, min(size, 256))
+    cdef int write_shares(self, double* table, bint logs, double* totals) except -1:
+        """Write rows while any are left, and add up each state's entries; NaN if one is negative."""
+        cdef Py_ssize_t width = self.width, first, state
+        cdef Py_ssize_t portion = (CACHED_DOUBLES // (4 * width * STRIP * LANES) + 1) * STRIP * LANES
+        cdef list memory = []
+        cdef vec* strips = <vec*>reserve(memory, (STRIP + 2) * width * LANES)
+        cdef vec* sums = strips + STRIP * width
+        fill(<double*>sums, 0, 2 * width * LANES)
+        with nogil:
+            first = portion * take_ticket(&self.ticket)
+            while first < self.n_rows:
+                self.write_table(table, logs, first, min(first + portion, self.n_rows), strips, sums)
+                first = portion * take_ticket(&self.ticket)
+        for state in range(self.n_states):
+            totals[state] += hsum(sums[2 * state]) if hmin(sums[2 * state + 1]) >= 0 else NAN
+        return 0
 
-    cdef inline Py_ssize_t look_up(
-        self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n, Py_ssize_t width
+    cdef void write_table(
+        self, double* table, bint logs, Py_ssize_t first, Py_ssize_t stop, vec* strips, vec* sums=NULL
     ) noexcept nogil:
-        """Copy n rows of a table, and return the sum of their exponents."""
-        cdef uint64_t spare[CHUNK + 1]
-        cdef const uint64_t* symbols = self.read(spare, time, n, n)
+        """Rows first..stop, a strip at a time. `sums` takes in each state's sum and least entry."""
+        cdef Py_ssize_t width = self.width, n_states = self.n_states, n, state
+        pad_strips(strips, n_states, width, -INFINITY if logs else 0)
+        while first < stop:
+            n = min(stop - first, <Py_ssize_t>(STRIP * LANES))
+            self.read_columns(strips, first, n)
+            for state in range(n_states if sums != NULL else 0):
+                screen(sums + 2 * state, strips + state * STRIP)
+            if not logs:
+                normalise(strips, self.exponents + first, n, n_states)
+            elif n > LANES:
+                log_all(strips, strips, n_states * STRIP)
+            else:
+                for state in range(n_states):
+                    strips[state * STRIP] = vlog(strips[state * STRIP])
+            write_rows(table + first * width, strips, n, width)
+            first += n
+
+    cdef inline void read_columns(self, vec* strips, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
+        """A strip for each state, of what belongs in n rows of the table. Spare lanes hold 0."""
+        cdef Py_ssize_t n_symbols = self.n_symbols, n_states = self.n_states, state, i, symbol
+        cdef const double* matrix = <const double*>cnp.PyArray_DATA(self.matrix)
+        cdef double* lanes = <double*>strips
+        cdef uint64_t spare
+        if not self.by_step and first + STRIP * LANES <= n_symbols:
+            for state in range(n_states):
+                prefetch(matrix + state * n_symbols + first, 2 * STRIP * sizeof(vec), STRIP * sizeof(vec))
+                copy(lanes + state * STRIP * LANES, matrix + state * n_symbols + first, STRIP * LANES)
+            return
+        fill(lanes, 0, n_states * STRIP * LANES)
+        for i in range(n):
+            symbol = first + i
+            if self.by_step:
+                symbol = self.checked(self.read(&spare, symbol, 1, 0)[0], n_symbols)
+            for state in range(n_states):
+                lanes[state * STRIP * LANES + i] = matrix[state * n_symbols + symbol] if symbol < n_symbols else 1
+
+    cdef inline void ask_for(
+        self, const double* table, const uint64_t* rows, Py_ssize_t n, Py_ssize_t width
+    ) noexcept nogil:
+        """Start fetching rows of a table that is too large for the cache."""
+        cdef Py_ssize_t t
+        for t in range(n if width > LANES and self.n_symbols * width > CACHED_DOUBLES else 0):
+            prefetch(table, rows[t] * 8 * width, min(8 * width, 256))
+
+    cdef inline Py_ssize_t copy_rows(
+        self, double* out, bint logs, const uint64_t* rows, Py_ssize_t n, Py_ssize_t width
+    ) noexcept nogil:
+        """Returns the sum of their exponents."""
         cdef const double* table = self.logs if logs else self.scaled
         cdef const int16_t* exponents = self.exponents
         cdef uint64_t row, n_rows = self.n_steps if self.by_step else self.n_symbols
         cdef Py_ssize_t t, total = 0
-        if self.by_step:
-            for t in range(n):
-                spare[t] = time + t
-            symbols = spare
-        elif width > LANES:
-            self.ask_for(table, symbols, n)
+        if not self.by_step:
+            self.ask_for(table, rows, n, width)
         for t in range(n):
-            row = self.checked(symbols[t], n_rows)
+            row = self.checked(rows[t], n_rows)
             copy(out + t * width, table + row * width, width)
             total += 0 if logs else exponents[row]
         return total
 
-    cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
+    cdef inline Py_ssize_t look_up(self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n) noexcept nogil:
+        cdef uint64_t spare[CHUNK + 1]
+        cdef const uint64_t* rows = self.read(spare, time, n, n)
+        cdef Py_ssize_t t
+        if self.by_step:
+            for t in range(n):
+                spare[t] = time + t
+            rows = spare
         if self.width == LANES:  # a literal size unrolls
-            self.look_up(out, True, time, n, LANES)
-        else:
-            self.look_up(out, True, time, n, self.width)
+            return self.copy_rows(out, logs, rows, n, LANES)
+        if self.width == 2 * LANES:
+            return self.copy_rows(out, logs, rows, n, 2 * LANES)
+        if self.width == 3 * LANES:
+            return self.copy_rows(out, logs, rows, n, 3 * LANES)
+        return self.copy_rows(out, logs, rows, n, self.width)
+
+    cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
+        self.look_up(out, True, time, n)
 
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        if self.width == LANES:
-            return self.look_up(out, False, time, n, LANES) * M_LN2
-        return self.look_up(out, False, time, n, self.width) * M_LN2
+        return self.look_up(out, False, time, n) * M_LN2
 
     cdef inline void tally(
-        self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* counts, Py_ssize_t width
+        self, const uint64_t* symbols, Py_ssize_t n, const double* posteriors, double* counts, Py_ssize_t width
     ) noexcept nogil:
-        cdef uint64_t spare[CHUNK + 1]
-        cdef const uint64_t* symbols = self.read(spare, time, n, -n)
         cdef uint64_t n_symbols = self.n_symbols
-        cdef Py_ssize_t t
-        self.ask_for(counts, symbols, n)
-        for t in range(n):
+        cdef Py_ssize_t t, i, apart = self.apart
+        self.ask_for(counts, symbols, n, width)
+        for t in range(n // WAYS if apart else 0):
+            for i in range(WAYS):
+                add(
+                    counts + i * apart + min(symbols[t * WAYS + i], n_symbols) * width,
+                    posteriors + (t * WAYS + i) * width, width,
+                )
+        for t in range(n - n % WAYS if apart else 0, n):
             add(counts + min(symbols[t], n_symbols) * width, posteriors + t * width, width)
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
+        cdef uint64_t spare[CHUNK + 1]
+        cdef const uint64_t* symbols = self.read(spare, time, n, -n)
         if self.width == LANES:
-            self.tally(time, n, posteriors, statistics, LANES)
+            self.tally(symbols, n, posteriors, statistics, LANES)
+        elif self.width == 2 * LANES:
+            self.tally(symbols, n, posteriors, statistics, 2 * LANES)
+        elif self.width == 3 * LANES:
+            self.tally(symbols, n, posteriors, statistics, 3 * LANES)
         else:
-            self.tally(time, n, posteriors, statistics, self.width)
+            self.tally(symbols, n, posteriors, statistics, self.width)
 
     cdef int keep_totals(self, const double* statistics) except -1:
-        return self.keep_rows(statistics, self.n_symbols)
+        cdef double counts[FEW_COUNTS]
+        cdef Py_ssize_t i
+        if not self.apart:
+            return self.keep_rows(statistics, self.n_symbols)
+        copy(counts, statistics, self.apart)
+        for i in range(1, WAYS):
+            add(counts, statistics + i * self.apart, self.apart)
+        return self.keep_rows(counts, self.n_symbols)

@@ -7,7 +7,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector
+from hmmc._core.batches cimport MOST_LANES
 from hmmc._core.checks cimport as_floats
+from hmmc._core.rows cimport add, fill
 from hmmc._core.rows cimport total as total_of
 from hmmc._core.vector cimport LANES
 
@@ -19,11 +21,24 @@ cdef Py_ssize_t BLOCK = 1 << 18  # draws between checks for signals
 
 
 cdef double sum_of(const double* values, Py_ssize_t n) noexcept:
-    cdef Py_ssize_t i
-    cdef double result = total_of(values, n - n % LANES)
-    for i in range(n - n % LANES, n):
+    cdef Py_ssize_t i, whole = n - n % (4 * LANES)
+    cdef double sums[4 * MOST_LANES]
+    fill(sums, 0, 4 * LANES)
+    for i in range(n // (4 * LANES)):
+        add(sums, values + i * 4 * LANES, 4 * LANES)
+    cdef double result = total_of(sums, 4 * LANES)
+    for i in range(whole, n):
         result += values[i]
     return result
+
+
+cdef inline void add_prior(
+    double* out, const double* counts, const double* prior, bint varies, Py_ssize_t n
+) noexcept:
+    cdef Py_ssize_t i
+    cdef double flat = prior[0], least_share = LEAST_SHARE
+    for i in range(n):
+        out[i] = max(counts[i] + ((prior[i] if varies else flat) - 1), counts[i] * least_share)
 
 
 def estimate(counts, prior, previous, bint keep_zeros=True):
@@ -34,8 +49,8 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
     """
     cdef cnp.ndarray seen = as_floats(counts, "counts"), old = as_floats(previous, "previous"), priors
     cdef Py_ssize_t size = cnp.PyArray_SIZE(seen), n = cnp.PyArray_DIM(seen, cnp.PyArray_NDIM(seen) - 1)
-    cdef Py_ssize_t i, _
-    cdef double flat = 1, total, least, least_share = LEAST_SHARE
+    cdef Py_ssize_t i, row
+    cdef double flat = 1, total, least = 0, no_mass = NO_MASS
     cdef const double* prior_of = NULL
     if not cnp.PyArray_SAMESHAPE(seen, old):
         raise ValueError(f"counts of shape {np.shape(seen)} do not suit parameters of shape {np.shape(old)}")
@@ -48,19 +63,23 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
     cdef const double* count = doubles(seen)
     cdef const double* before = doubles(old)
     cdef double* out = doubles(result)
-    least = sum_of(count, size) * <double>NO_MASS
-    for _ in range(size // n):
-        for i in range(n):
-            out[i] = max(count[i] + ((prior_of[i] if prior_of != NULL else flat) - 1), count[i] * least_share)
-            out[i] = 0 if keep_zeros and before[i] == 0 else out[i]
-        total = sum_of(out, n)
-        if total > 0 and (total > least or sum_of(count, n) > least):
-            for i in range(n):
-                out[i] /= total
+    cdef cnp.ndarray masses = new_vector(size // n, cnp.NPY_DOUBLE)
+    cdef double* mass = doubles(masses)
+    for row in range(size // n):
+        if prior_of == NULL:
+            add_prior(out + row * n, count + row * n, &flat, False, n)
         else:
-            memcpy(out, before, n * sizeof(double))
-        out, count, before = out + n, count + n, before + n
-        prior_of = prior_of if prior_of == NULL else prior_of + n
+            add_prior(out + row * n, count + row * n, prior_of + row * n, True, n)
+        for i in range(row * n, (row + 1) * n if keep_zeros else 0):
+            out[i] = 0 if before[i] == 0 else out[i]
+        total, mass[row] = sum_of(out + row * n, n), sum_of(count + row * n, n)
+        least += mass[row] * no_mass
+        mass[row] = max(mass[row], total) if total > 0 else -1
+        for i in range(row * n, (row + 1) * n):
+            out[i] /= total
+    for row in range(size // n):
+        if not mass[row] > least:
+            memcpy(out + row * n, before + row * n, n * sizeof(double))
     return result
 
 

@@ -6,5 +6,5 @@ from hmmc._core.source import Source
 
 class Gaussians(Source):
     def __init__(
-        self, means: np.ndarray, covars: np.ndarray, X: Any, origins: np.ndarray | None = None
+        self, means: np.ndarray, covars: np.ndarray, X: Any, origins: np.ndarray | None = None, /
     ) -> None: ...

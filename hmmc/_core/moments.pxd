@@ -1,109 +1,106 @@
-# Gaussian arithmetic for one vector of states. Four observations share each load of a parameter.
-# Symmetric matrices are packed lower triangles, with a vector for each entry.
+# Weighted sums of gaps and of their products: the statistics of a Gaussian.
 
-from libc.math cimport INFINITY
+from hmmc._core.chain cimport CHUNK
+from hmmc._core.product cimport Strided, add_product
+from hmmc._core.rows cimport add, fill
+from hmmc._core.triangles cimport triangle
+from hmmc._core.vector cimport LANES, load, splat, store, vec, vectors
 
-from hmmc._core.vector cimport choose, equal, load, prefetch, splat, store, vec
-
-
-cdef inline Py_ssize_t triangle(Py_ssize_t d) noexcept nogil:
-    """Where row d of a packed lower triangle begins."""
-    return d * (d + 1) // 2
-
-
-cdef inline Py_ssize_t entry_of(Py_ssize_t d, Py_ssize_t e) noexcept nogil:
-    return triangle(max(d, e)) + min(d, e)
-
-
-cdef inline void factor(vec* matrix, Py_ssize_t size, Py_ssize_t n_pivots) noexcept nogil:
-    """Eliminate the first columns in place: L below v, and beyond them the Schur complement."""
-    cdef Py_ssize_t d, e, p
-    cdef vec entry
-    cdef vec* row
-    for d in range(size):
-        row = matrix + triangle(d)
-        for e in range(d):  # row holds L * v until it is complete
-            entry = row[e]
-            for p in range(min(e, n_pivots)):
-                entry -= row[p] * matrix[triangle(e) + p]
-            row[e] = entry
-        for p in range(min(d, n_pivots)):
-            entry = row[p] / matrix[triangle(p) + p]
-            row[d] -= entry * row[p]
-            row[p] = entry
-
-
-cdef inline void log_densities(
-    double* out, const double* x, Py_ssize_t n, Py_ssize_t dims, bint full, Py_ssize_t width,
-    const vec* means, const vec* factors, vec* z, const char* upcoming, Py_ssize_t pace,
-) noexcept nogil:
-    """`factors` holds the log of the normalising constant, then L with -1 / 2v on its diagonal.
-
-    Meanwhile it asks for `pace` bytes a row of `upcoming` data, which a burst would have to wait for.
-    """
-    cdef vec sums[4]
-    cdef vec gaps[4]
-    cdef const double* rows[4]
-    cdef const vec* entry
-    cdef Py_ssize_t t, r, d, e
-    for t in range(0, n, 4):
-        for r in range(4):
-            rows[r], sums[r] = x + min(t + r, n - 1) * dims, factors[0]
-        entry = factors + 1
-        prefetch(upcoming, t * pace, 4 * pace)
-        for d in range(dims):
-            for r in range(4):
-                gaps[r] = splat(rows[r][d]) - means[d]
-            if full:
-                for e in range(d):
-                    for r in range(4):
-                        gaps[r] -= entry[e] * z[e * 4 + r]
-                entry += d
-                for r in range(4):
-                    z[d * 4 + r] = gaps[r]
-            for r in range(4):
-                sums[r] += gaps[r] * entry[0] * gaps[r]
-            entry += 1
-        for r in range(4):
-            if full:  # gaps that overflowed may have cancelled to NaN
-                sums[r] = choose(equal(sums[r], sums[r]), sums[r], splat(-INFINITY))
-            store(out + min(t + r, n - 1) * width, sums[r])
+cdef enum:
+    FEW = 4  # columns whose sums stay in registers
+    MOST_SUMS = 15  # that so many have
+    BAND = 4  # rows of a triangle that are multiplied out together
 
 
 cdef inline void add_to(double* total, vec amount) noexcept nogil:
     store(total, load(total) + amount)
 
 
-cdef inline vec inner(const vec* a, const vec* b) noexcept nogil:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
-
-
-cdef inline void add_moments(
-    double* totals, const double* posteriors, const double* x, Py_ssize_t n, Py_ssize_t dims, bint full,
-    Py_ssize_t width, const vec* means, vec* z,
+cdef inline void add_row(
+    vec* sums, vec mass, const double* row, const vec* origins, int size, bint full
 ) noexcept nogil:
-    cdef vec mass[4]
-    cdef vec weighted[4]
-    cdef vec gaps[4]
-    cdef const double* rows[4]
-    cdef double* second
-    cdef Py_ssize_t t, r, d, e
-    for t in range(0, n, 4):
-        for r in range(4):
-            rows[r] = x + min(t + r, n - 1) * dims
-            mass[r] = load(posteriors + (t + r) * width) if t + r < n else splat(0)
-        add_to(totals, (mass[0] + mass[1]) + (mass[2] + mass[3]))
-        second = totals + (1 + dims) * width
-        for d in range(dims):
-            for r in range(4):
-                gaps[r] = splat(rows[r][d]) - means[d]
-                weighted[r] = mass[r] * gaps[r]
-            add_to(totals + (1 + d) * width, (weighted[0] + weighted[1]) + (weighted[2] + weighted[3]))
-            if full:
-                for e in range(d):
-                    add_to(second, inner(weighted, z + e * 4))
-                    second += width
-                for r in range(4):
-                    z[d * 4 + r] = gaps[r]
-            add_to(second, inner(weighted, gaps))
-            second += width
+    cdef vec gaps[FEW]
+    cdef vec weighted
+    cdef Py_ssize_t d, e
+    sums[0] += mass
+    for d in range(size):
+        gaps[d] = splat(row[d]) - origins[d]
+        weighted = mass * gaps[d]
+        sums[1 + d] += weighted
+        for e in range(0 if full else d, d + 1):
+            sums[1 + size + (triangle(d) if full else 0) + e] += weighted * gaps[e]
+
+
+cdef inline void sum_moments(
+    vec* out, const double* posteriors, Py_ssize_t width, const double* x, Py_ssize_t dims, Py_ssize_t n,
+    const vec* origins, int size, bint full,
+) noexcept nogil:
+    """For a vector of states: the mass, and the first and second moments of `size` <= FEW columns."""
+    cdef vec sums[2][MOST_SUMS]
+    cdef Py_ssize_t n_sums = 1 + size + (triangle(size) if full else size), t, way, i
+    cdef Py_ssize_t ways = 2 if n_sums <= 5 else 1  # few sums would each wait on their last term
+    for i in range(n_sums):
+        sums[0][i] = sums[1][i] = splat(-0.0)
+    for t in range(n // ways):
+        for way in range(ways):
+            add_row(sums[way], load(posteriors), x, origins, size, full)
+            posteriors, x = posteriors + width, x + dims
+    if n % ways:
+        add_row(sums[0], load(posteriors), x, origins, size, full)
+    for i in range(n_sums):
+        out[i] = sums[0][i] + sums[1][i]
+
+
+cdef inline Py_ssize_t in_vectors(Py_ssize_t size) noexcept nogil:
+    return (size + LANES - 1) // LANES * LANES
+
+
+cdef inline Py_ssize_t products_scratch(Py_ssize_t dims) noexcept nogil:
+    return (2 * (CHUNK + 1) + BAND + 2) * in_vectors(dims)
+
+
+cdef inline void add_unpadded(double* totals, const double* row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t j
+    add(totals, row, size)  # whole vectors only
+    for j in range(size - size % LANES, size):
+        totals[j] += row[j]
+
+
+cdef inline void add_products(
+    double* totals, const double* posteriors, Py_ssize_t width, const double* x, Py_ssize_t dims,
+    Py_ssize_t n, const double* origin, double* scratch,
+) noexcept nogil:
+    """For one state, with columns across the lanes: the mass, first moments, and a triangle of second ones.
+
+    Rows are passed over where the state's posterior is too small for even a fill value to give it weight.
+    """
+    cdef Py_ssize_t pitch = in_vectors(dims), kept = 0, t, j, d, r
+    cdef double* gaps = scratch
+    cdef double* weighted = gaps + (CHUNK + 1) * pitch
+    cdef double* first = weighted + (CHUNK + 1) * pitch
+    cdef double* zeros = first + pitch
+    cdef double* band = zeros + pitch
+    cdef double mass, total = 0
+    fill(first, 0, 2 * pitch)
+    for t in range(n):
+        mass = posteriors[t * width]
+        if mass < 1e-100:
+            continue
+        for j in range(pitch // LANES):
+            if j < dims // LANES or (n - t) * dims >= pitch:
+                vectors(gaps + kept * pitch)[j] = vectors(x + t * dims)[j] - vectors(origin)[j]
+            else:  # a whole vector would pass the end of x
+                for d in range(j * LANES, pitch):
+                    gaps[kept * pitch + d] = x[t * dims + d] - origin[d] if d < dims else 0
+            vectors(weighted + kept * pitch)[j] = vectors(gaps + kept * pitch)[j] * splat(mass)
+            vectors(first)[j] += vectors(weighted + kept * pitch)[j]
+        kept, total = kept + 1, total + mass
+    if not kept:
+        return
+    totals[0] += total
+    add_unpadded(totals + 1, first, dims)
+    for t in range((dims + BAND - 1) // BAND):
+        d, j = t * BAND, min(dims, (t + 1) * BAND)
+        add_product(band, zeros, 0, Strided(weighted + d, 1, pitch), gaps, j - d, kept, j, pitch)
+        for r in range(d, j):
+            add_unpadded(totals + 1 + dims + triangle(r), band + (r - d) * pitch, r + 1)

@@ -50,7 +50,7 @@ cdef class Problem:
             raise ValueError(f"the chain has {chain.n_states} states, and the emissions {source.n_states}")
         if n_jobs is not None:
             check_n_jobs(n_jobs)
-        self.chain, self.source, self.n_jobs = chain, source, n_jobs
+        self.chain, self.source, self.n_jobs, source.n_jobs = chain, source, n_jobs, n_jobs
         self.bounds = as_bounds(lengths, source.n_steps)
         self.log_probs = new_vector(cnp.PyArray_SIZE(self.bounds) - 1, cnp.NPY_DOUBLE)
 

@@ -15,10 +15,11 @@ from libc.math cimport INFINITY, M_PI, NAN, isinf, isnan
 from hmmc._core.arrays cimport doubles, indices, new_matrix, reserve
 from hmmc._core.checks cimport as_bounds, as_floats, as_rows
 from hmmc._core.elimination cimport eliminate
-from hmmc._core.moments cimport add_to, entry_of, factor, triangle
+from hmmc._core.moments cimport add_to
 from hmmc._core.padding cimport log_padding
 from hmmc._core.rows cimport all_finite
 from hmmc._core.source cimport Source
+from hmmc._core.triangles cimport entry_of, factor, triangle
 from hmmc._core.vector cimport LANES, choose, equal, load, splat, store, vec, vlog
 
 cnp.import_array()

@@ -13,9 +13,10 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport doubles, new_matrix, reserve
+from hmmc._core.batches cimport MOST_LANES, exp_all, transpose_square
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats
-from hmmc._core.rows cimport exponentiate, largest_across, pad_rows, padded, unpad_rows
+from hmmc._core.rows cimport largest_across, pad_rows, padded, unpad_rows
 from hmmc._core.vector cimport LANES, choose, hmax, lane, less, prefetch, splat, vec, vectors, vmax
 
 cnp.import_array()
@@ -36,7 +37,7 @@ cdef inline double level_rows(double* rows, Py_ssize_t n, Py_ssize_t width) noex
 cdef class Source:
     cdef int set_shape(self, Py_ssize_t n_steps, Py_ssize_t n_states) except -1:
         self.n_steps, self.n_states, self.width = n_steps, n_states, padded(n_states)
-        self.memory = []
+        self.memory, self.n_jobs = [], 1
         return 0
 
     cdef int prepare(self, bint logs, bint gathering) except -1:
@@ -54,13 +55,21 @@ cdef class Source:
         return self.keep_rows(statistics, self.n_statistics // self.width)
 
     cdef int keep_rows(self, const double* statistics, Py_ssize_t rows) except -1:
-        cdef Py_ssize_t width = self.width, block, row, j
+        cdef Py_ssize_t width = self.width, n_states = self.n_states, block, row, i, j
+        cdef vec square[MOST_LANES]
         self.totals = new_matrix(self.n_states, rows)
         cdef double* out = doubles(self.totals)
-        for block in range(0, rows, 64):  # transposed in blocks that stay in cache
-            for j in range(self.n_states):
-                for row in range(block, min(block + 64, rows)):
-                    out[j * rows + row] = statistics[row * width + j]
+        for row in range(rows // LANES):
+            for block in range(width // LANES):
+                for i in range(LANES):
+                    square[i] = vectors(statistics + (row * LANES + i) * width)[block]
+                transpose_square(square)
+                for i in range(LANES):
+                    if block * LANES + i < n_states:
+                        vectors(out + (block * LANES + i) * rows)[row] = square[i]
+        for row in range(rows - rows % LANES, rows):
+            for j in range(n_states):
+                out[j * rows + row] = statistics[row * width + j]
         return 0
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
@@ -72,7 +81,7 @@ cdef class Source:
         cdef double peaks
         self.log_rows(time, n, out, scratch)
         peaks = level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
-        exponentiate(out, out, n * width)
+        exp_all(vectors(out), vectors(out), n * width // LANES)
         return peaks
 
     cdef void gather(

@@ -7,7 +7,6 @@ import numpy as np
 
 from hmmc._arguments import check_integer
 from hmmc._core.checks import as_floats
-from hmmc._core.gaussian import Gaussians
 from hmmc._core.regression import Regressions, accumulate, refit, with_lags
 from hmmc._core.source import Source
 from hmmc._sequences import as_numbers
@@ -141,7 +140,7 @@ class Autoregressive(Emission):
         if coefs.shape != shape and (dims > 1 or coefs.shape != shape[:2]):
             raise ValueError(f"coefs_ must have shape {shape}, not {coefs.shape}")
         covars = covariance.working_form(parameters["covars_"], self.covariance_type, (n_states, dims))
-        Gaussians(zeros := np.zeros((n_states, dims)), covars, zeros)  # it checks the covariances
+        covariance.gaussians(zeros := np.zeros((n_states, dims)), covars, zeros)  # it checks the covariances
         covars = covariance.as_matrices(covars, intercepts)
         return {"intercepts_": intercepts, "coefs_": coefs.reshape(shape), "covars_": covars}
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from hmmc._arguments import check_choice
 from hmmc._core.checks import as_floats
+from hmmc._core.gaussian import Gaussians
+from hmmc._core.gaussian_diagonal import DiagonalGaussians
+from hmmc._core.gaussian_full import FullGaussians
 from hmmc.emissions._base import Statistics
 from hmmc.emissions._clusters import spread_rows
 
@@ -54,6 +57,14 @@ def working_form(covars: Any, kind: str, shape: tuple[int, int]) -> np.ndarray:
 def own_form(covars: np.ndarray, kind: str) -> np.ndarray:
     """Covariances in working form, without what their type repeats."""
     return covars[:, 0] if kind == "spherical" else covars[0] if kind == "tied" else covars
+
+
+def gaussians(means: np.ndarray, covars: np.ndarray, X: Any, origins: np.ndarray | None = None) -> Gaussians:
+    if covars.ndim == 2:
+        return DiagonalGaussians(means, covars, X, origins)
+    if covars.shape == (len(means), 1, 1):
+        return DiagonalGaussians(means, covars[:, 0], X, origins)
+    return FullGaussians(means, covars, X, origins)
 
 
 def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import as_prior, check_choice
 from hmmc._core.checks import as_floats
-from hmmc._core.gaussian import Gaussians
 from hmmc._core.source import Source
 from hmmc.emissions import _covariance as covariance
 from hmmc.emissions._base import CompiledEmission, Parameters, Starter, Statistics, has_mass
@@ -109,7 +108,7 @@ class Gaussian(CompiledEmission):
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
         means, covars = self._arrays(parameters, n_states)
-        Gaussians(means, covars, means)  # it checks the values
+        covariance.gaussians(means, covars, means)  # it checks the values
         return {"means_": means, "covars_": covars}
 
     def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
@@ -145,7 +144,7 @@ class Gaussian(CompiledEmission):
         return matrices
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        return Gaussians(*self._arrays(parameters, n_states), X, parameters.get("origins"))
+        return covariance.gaussians(*self._arrays(parameters, n_states), X, parameters.get("origins"))
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
         return covariance.read_moments(source.totals, X.shape[1], self._full)

@@ -11,7 +11,6 @@ from hmmc._arguments import as_prior, check_choice, check_integer
 from hmmc._core.checks import as_floats, as_probabilities
 from hmmc._core.composite import Mixture
 from hmmc._core.distributions import draw, estimate
-from hmmc._core.gaussian import Gaussians
 from hmmc._core.source import Source
 from hmmc.emissions import _covariance as covariance
 from hmmc.emissions._base import Parameters, Starter, Statistics
@@ -177,7 +176,7 @@ class GaussianMixture(Gaussian):
         arrays, X = self._shaped(parameters, n_states), as_floats(X, "X")
         means, covars = arrays["means_"], self._working(arrays)
         origins = means if parameters.get("origins") is None else parameters["origins"]
-        parts = [Gaussians(means[:, m], covars[:, m], X, origins[:, m]) for m in range(self.n_mix)]
+        parts = [covariance.gaussians(means[:, m], covars[:, m], X, origins[:, m]) for m in range(self.n_mix)]
         return Mixture(parts, arrays["weights_"])
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:

@@ -1,0 +1,3 @@
+from hmmc._core.gaussian import Gaussians
+
+class FullGaussians(Gaussians): ...

@@ -1,0 +1,84 @@
+"""Gaussian densities and moments against SciPy, at the sizes where the kernels change their ways."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import multivariate_normal
+
+import hmmc
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+LENGTHS = [1, 2, 3, 5, 9, 16, 17, 33, 34, 70]
+
+
+def draw_case(kind, n_states, dims, spread, offset):
+    rng = np.random.default_rng([n_states, dims])
+    roots = rng.normal(size=(n_states, dims, 2 * dims))
+    covars = roots @ roots.swapaxes(1, 2) / dims
+    covars = covars * np.eye(dims) if kind == "diag" else covars[[0] * n_states] if kind == "tied" else covars
+    model = hmmc.GaussianHMM(n_states, kind, min_covar=0, init_params="", n_iter=1)
+    model.startprob_ = rng.dirichlet(np.ones(n_states))
+    model.transmat_ = rng.dirichlet(np.full(n_states, 5), n_states)
+    model.means_, model.covars_ = offset + rng.normal(0, spread, (n_states, dims)), covars
+    return model, covars, model.sample(sum(LENGTHS), random_state=0)[0], rng
+
+
+def condition(x, mean, covariance):
+    """The log density of what is observed, and the mean and covariance of the row given that."""
+    seen = ~np.isnan(x)
+    gain = np.linalg.solve(covariance[np.ix_(seen, seen)], covariance[seen]).T
+    gap = (x - mean)[seen]
+    log_density = multivariate_normal.logpdf(gap, cov=covariance[np.ix_(seen, seen)]) if seen.any() else 0
+    return log_density, gain @ gap, covariance - gain @ covariance[seen]
+
+
+def check_against_logs(model, X, logs):
+    problem = model.startprob_, model.transmat_, logs, LENGTHS
+    assert_allclose(model.score(X, LENGTHS), hmmc.inference.log_likelihood(*problem), 1e-12)
+    assert_allclose(model.decode(X, LENGTHS)[0], hmmc.inference.viterbi(*problem)[0], 1e-12)
+    posteriors = hmmc.inference.smooth(*problem)[1]
+    assert_allclose(model.predict_proba(X, LENGTHS), posteriors, atol=1e-11)
+    return posteriors
+
+
+@pytest.mark.parametrize("kind", ["diag", "tied", "full"])
+@pytest.mark.parametrize(
+    ("n_states", "dims"), [(1, 1), (2, 1), (9, 1), (3, 2), (8, 2), (5, 3), (4, 4), (2, 5), (12, 7), (3, 17)]
+)
+@pytest.mark.parametrize(("spread", "offset"), [(0.5, 0), (0.5, 1e9), (30, 0), (1e7, 0)])
+def test_complete_rows(kind, n_states, dims, spread, offset):
+    model, covars, X, _ = draw_case(kind, n_states, dims, spread, offset)
+    gaps = X[None] - model.means_[:, None]
+    logs = np.column_stack([multivariate_normal.logpdf(g, cov=c) for g, c in zip(gaps, covars, strict=True)])
+    shares = check_against_logs(model, X, logs).T
+    mass = shares.sum(axis=1)
+    shifts = np.einsum("kt,ktd->kd", shares, gaps) / mass[:, None]
+    gaps, means = gaps - shifts[:, None], model.means_ + shifts
+    squares = np.einsum("kt,ktd,kte->kde", shares, gaps, gaps) * (np.eye(dims) if kind == "diag" else 1)
+    covars = squares.sum(axis=0) / mass.sum() if kind == "tied" else squares / mass[:, None, None]
+    model.fit(X, LENGTHS)
+    assert_allclose(model.means_, means, 1e-15, 1e-10)
+    assert_allclose(model.covars_, np.broadcast_to(covars, squares.shape), atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["diag", "tied", "full"])
+@pytest.mark.parametrize(("n_states", "dims"), [(2, 2), (9, 3), (3, 11)])
+def test_rows_with_gaps(kind, n_states, dims):
+    model, covars, X, rng = draw_case(kind, n_states, dims, 0.5, 3)
+    X[:100][rng.random((100, dims)) < 0.2] = np.nan
+    X[110:130, 0] = X[[7, 180]] = np.nan
+    parts = [[condition(x, *law) for x in X] for law in zip(model.means_, covars, strict=True)]
+    logs, gaps, doubts = (np.array([[row[i] for row in state] for state in parts]) for i in range(3))
+    shares = check_against_logs(model, X, logs.T).T
+    counted = ~np.isnan(X) if kind == "diag" else ~np.isnan(X).all(axis=1, keepdims=True)
+    shares = shares[..., None] * counted
+    mass = shares.sum(axis=1)
+    shifts = (shares * gaps).sum(axis=1) / mass
+    gaps, means = gaps - shifts[:, None], model.means_ + shifts
+    squares = (shares[..., None] * (gaps[..., None] * gaps[:, :, None] + doubts)).sum(axis=1)
+    squares *= np.eye(dims) if kind == "diag" else 1
+    covars = squares.sum(axis=0) / mass.sum() if kind == "tied" else squares / mass[..., None]
+    model.fit(X, LENGTHS)
+    assert_allclose(model.means_, means, atol=1e-10)
+    assert_allclose(model.covars_, np.broadcast_to(covars, squares.shape), atol=1e-10)

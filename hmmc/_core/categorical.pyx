@@ -6,11 +6,9 @@ a bit. Sequences shorter than the alphabet get a row for each step instead of on
 
 import numpy as np
 
-from hmmc._threads import share, thread_count
-
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_LN2, NAN
+from libc.math cimport INFINITY, M_LN2, NAN, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -21,9 +19,8 @@ from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.rows cimport add, copy, fill
 from hmmc._core.source cimport Source
 from hmmc._core.strips cimport STRIP, pad_strips, write_rows
-from hmmc._core.vector cimport (
-    LANES, hmin, hsum, prefetch, splat, take_ticket, vec, vectors, vlog, vmax, vmin,
-)
+from hmmc._core.team cimport Team
+from hmmc._core.vector cimport LANES, hmin, hsum, prefetch, splat, vec, vectors, vlog, vmax, vmin
 
 cnp.import_array()
 
@@ -36,6 +33,14 @@ cdef enum:
     # In a small alphabet a count would often wait on its last addition, so steps take copies in turn.
     WAYS = 8
     FEW_COUNTS = 128
+
+# The transposing of a large matrix, a portion of its columns at a time.
+ctypedef struct Transposal:
+    void* source
+    double* table
+    bint logs
+    Py_ssize_t portion
+    vec* scratch  # for each thread, a strip for each state, and then each state's sum and least entry
 
 ctypedef fused Narrow:
     int8_t
@@ -98,9 +103,7 @@ cdef class Table(Source):
     cdef double* scaled
     cdef int16_t* exponents
     cdef double* logs
-    # A large matrix is checked as it is transposed, by threads that take a ticket for each share of it.
-    cdef object unchecked  # its name, until then
-    cdef long long ticket
+    cdef object unchecked  # the name of a large matrix, which is checked as it is transposed
 
     def __cinit__(self, matrix, cnp.ndarray symbols not None, Py_ssize_t n_states, name):
         self.matrix = as_floats(matrix, name or "matrix")
@@ -162,46 +165,44 @@ cdef class Table(Source):
     cdef int prepare(self, bint logs, bint gathering) except -1:
         if (self.logs if logs else self.scaled) != NULL:
             return 0
-        cdef Py_ssize_t size = self.n_rows * self.width, spare = (STRIP + 2) * self.width * LANES
+        cdef Py_ssize_t size = self.n_rows * self.width, spare = STRIP * self.width * LANES
         cdef double* table = reserve(self.memory, spare + size + self.n_rows // 4 + 1) + spare
         if not logs:
             self.exponents = <int16_t*>(table + size)
         if size > CACHED_DOUBLES:
-            self.share_table(<size_t>table, logs, thread_count(self.n_jobs) if size > 4 * CACHED_DOUBLES else 1)
+            self.write_large_table(table, logs)
         else:
-            self.write_table(table, logs, 0, self.n_rows, vectors(table - spare))
+            self.write_table(table, logs, 0, self.n_rows, vectors(table - spare), NULL)
         if logs:
             self.logs = table
         else:
             self.scaled = table
         return 0
 
-    def share_table(self, size_t table, bint logs, n_threads):
-        cdef cnp.ndarray sums = np.full(self.n_states, -1.0)  # the row for MISSING adds 1
-        self.ticket = 0
-        share(lambda: self.write_shares(<double*>table, logs, doubles(sums)), n_threads)
-        if self.unchecked is not None and not np.abs(sums - 1).max() < PLAINLY_ONE:
-            as_probabilities(self.matrix, self.unchecked, 2, self.n_states)
-
-    cdef int write_shares(self, double* table, bint logs, double* totals) except -1:
-        """Write rows while any are left, and add up each state's entries; NaN if one is negative."""
-        cdef Py_ssize_t width = self.width, first, state
-        cdef Py_ssize_t portion = (CACHED_DOUBLES // (4 * width * STRIP * LANES) + 1) * STRIP * LANES
-        cdef list memory = []
-        cdef vec* strips = <vec*>reserve(memory, (STRIP + 2) * width * LANES)
-        cdef vec* sums = strips + STRIP * width
-        fill(<double*>sums, 0, 2 * width * LANES)
-        with nogil:
-            first = portion * take_ticket(&self.ticket)
-            while first < self.n_rows:
-                self.write_table(table, logs, first, min(first + portion, self.n_rows), strips, sums)
-                first = portion * take_ticket(&self.ticket)
-        for state in range(self.n_states):
-            totals[state] += hsum(sums[2 * state]) if hmin(sums[2 * state + 1]) >= 0 else NAN
+    cdef int write_large_table(self, double* table, bint logs) except -1:
+        cdef Team team = Team() if self.team is None else self.team
+        cdef int n_threads = 1 if self.team is None else team.threads_for(self.n_rows * self.width / 2.0)
+        cdef Py_ssize_t width = self.width, size = (STRIP + 2) * width, state, seat
+        cdef Py_ssize_t portion = (CACHED_DOUBLES // (2 * width * STRIP * LANES) + 1) * STRIP * LANES
+        cdef Transposal job = Transposal(
+            <void*>self, table, logs, portion, <vec*>reserve(self.memory, n_threads * size * LANES)
+        )
+        cdef const vec* sums
+        cdef double total
+        fill(<double*>job.scratch, 0, n_threads * size * LANES)
+        team.run(write_portion, &job, (self.n_rows + portion - 1) // portion, n_threads)
+        for state in range(self.n_states if self.unchecked is not None else 0):
+            total = -1  # the row for MISSING adds 1
+            for seat in range(n_threads):
+                sums = job.scratch + seat * size + STRIP * width + 2 * state
+                total += hsum(sums[0]) if hmin(sums[1]) >= 0 else NAN
+            if not fabs(total - 1) < PLAINLY_ONE:
+                as_probabilities(self.matrix, self.unchecked, 2, self.n_states)
+                break
         return 0
 
     cdef void write_table(
-        self, double* table, bint logs, Py_ssize_t first, Py_ssize_t stop, vec* strips, vec* sums=NULL
+        self, double* table, bint logs, Py_ssize_t first, Py_ssize_t stop, vec* strips, vec* sums
     ) noexcept nogil:
         """Rows first..stop, a strip at a time. `sums` takes in each state's sum and least entry."""
         cdef Py_ssize_t width = self.width, n_states = self.n_states, n, state
@@ -324,3 +325,11 @@ cdef class Table(Source):
         for i in range(1, WAYS):
             add(counts, statistics + i * self.apart, self.apart)
         return self.keep_rows(counts, self.n_symbols)
+
+
+cdef void write_portion(void* context, Py_ssize_t part, int seat) noexcept nogil:
+    cdef Transposal* job = <Transposal*>context
+    cdef Py_ssize_t width = (<Table>job.source).width, first = part * job.portion
+    cdef Py_ssize_t stop = min(first + job.portion, (<Table>job.source).n_rows)
+    cdef vec* strips = job.scratch + seat * (STRIP + 2) * width
+    (<Table>job.source).write_table(job.table, job.logs, first, stop, strips, strips + STRIP * width)

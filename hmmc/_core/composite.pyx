@@ -44,7 +44,7 @@ cdef class Joint(Source):
 
     cdef int prepare(self, bint logs, bint gathering) except -1:
         for source in self.parts:
-            (<Source>source).n_jobs = self.n_jobs
+            (<Source>source).team = self.team
             (<Source>source).prepare(True, gathering)
         return 0
 

@@ -50,6 +50,7 @@ cdef class Problem:
         if n_jobs is not None:
             check_n_jobs(n_jobs)
         self.chain, self.source, chain.team.n_jobs, chain.team.size = chain, source, n_jobs, 0
+        source.team = chain.team
         self.bounds = as_bounds(lengths, source.n_steps)
         self.log_probs = new_vector(cnp.PyArray_SIZE(self.bounds) - 1, cnp.NPY_DOUBLE)
 

@@ -1,5 +1,7 @@
 cimport numpy as cnp
 
+from hmmc._core.team cimport Team
+
 
 cdef class Source:
     cdef readonly Py_ssize_t n_steps, n_states
@@ -9,7 +11,7 @@ cdef class Source:
     cdef double cost  # rough nanoseconds a step
     cdef bint faulty  # set by a kernel that met an invalid observation
     cdef readonly cnp.ndarray totals  # what was gathered, with a row for each state
-    cdef object n_jobs  # for the work before and after a pass
+    cdef Team team  # for the work before a pass; or None
     cdef list memory
 
     cdef int set_shape(self, Py_ssize_t n_steps, Py_ssize_t n_states) except -1

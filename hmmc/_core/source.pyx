@@ -37,7 +37,7 @@ cdef inline double level_rows(double* rows, Py_ssize_t n, Py_ssize_t width) noex
 cdef class Source:
     cdef int set_shape(self, Py_ssize_t n_steps, Py_ssize_t n_states) except -1:
         self.n_steps, self.n_states, self.width = n_steps, n_states, padded(n_states)
-        self.memory, self.n_jobs = [], 1
+        self.memory = []
         return 0
 
     cdef int prepare(self, bint logs, bint gathering) except -1:

@@ -48,26 +48,40 @@ def hmmlearn_ops(case, implementation="scaling"):
 
 
 def dynamax_ops(case):
+    import jax.numpy as jnp
+
+    work = case.work
+
+    def log_density(x):
+        if work.emission == "categorical":
+            return jnp.asarray(np.log(case.emit.T))[x[:, 0]]
+        if work.emission == "diag":
+            squares = (x[:, None] - case.means) ** 2 / case.variances
+            return -0.5 * (squares.sum(-1) + np.log(2 * np.pi * case.variances).sum(1))
+        whiten = np.linalg.inv(np.linalg.cholesky(case.covs))
+        z = jnp.einsum("kij,tkj->tki", whiten, x[:, None] - case.means)
+        return -0.5 * ((z**2).sum(-1) + np.linalg.slogdet(2 * np.pi * case.covs)[1])
+
+    def statistics(x, gamma):
+        if work.emission == "categorical":
+            return jnp.zeros((work.width, work.states)).at[x[:, 0]].add(gamma)
+        second = jnp.einsum("tk,ti,tj->kij", gamma, x, x) if work.emission == "full" else gamma.T @ x**2
+        return gamma.T @ x, second
+
+    return jitted_ops(case, log_density, statistics)
+
+
+def jitted_ops(case, log_density, statistics):
+    """dynamax's recursions, compiled together with a family's arithmetic."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    import jax.numpy as jnp
     from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
-    work = case.work
-    batch, mask = map(jnp.asarray, case.padded())
+    batch, mask = map(jax.numpy.asarray, case.padded())
 
     def log_emission(x, keep):
-        if work.emission == "categorical":
-            logs = jnp.asarray(np.log(case.emit.T))[x[:, 0]]
-        elif work.emission == "diag":
-            squares = (x[:, None] - case.means) ** 2 / case.variances
-            logs = -0.5 * (squares.sum(-1) + np.log(2 * np.pi * case.variances).sum(1))
-        else:
-            whiten = np.linalg.inv(np.linalg.cholesky(case.covs))
-            z = jnp.einsum("kij,tkj->tki", whiten, x[:, None] - case.means)
-            logs = -0.5 * ((z**2).sum(-1) + np.linalg.slogdet(2 * np.pi * case.covs)[1])
-        return logs * keep[:, None]
+        return log_density(x) * keep[:, None]
 
     def e_step(x, keep):
         post = hmm_smoother(case.start, case.trans, log_emission(x, keep))
@@ -75,11 +89,7 @@ def dynamax_ops(case):
 
     def em_step(xs, keeps):
         gamma, counts = jax.vmap(e_step)(xs, keeps)
-        gamma, x = gamma.reshape(-1, work.states), xs.reshape(-1, xs.shape[-1])
-        if work.emission == "categorical":
-            return counts.sum(0), jnp.zeros((work.width, work.states)).at[x[:, 0]].add(gamma)
-        second = jnp.einsum("tk,ti,tj->kij", gamma, x, x) if work.emission == "full" else gamma.T @ x**2
-        return counts.sum(0), gamma.T @ x, second
+        return counts.sum(0), statistics(xs.reshape(-1, xs.shape[-1]), gamma.reshape(-1, len(case.start)))
 
     def compiled(function):
         function = jax.jit(function)

@@ -34,7 +34,7 @@ def as_prior(value: Any, name: str, shape: tuple[int, ...], least: float = 0) ->
     An array comes back in that shape. One with an entry for each state may leave out the axes that follow.
     """
     if type(value) in (float, int) and least <= value and abs(value) < 1e308:
-        return value
+        return float(value)
     array = as_floats(value, name)
     if not (np.isfinite(array) & (array >= least)).all():
         raise ValueError(f"{name} must be finite" + (f" and at least {least:g}" if least > -np.inf else ""))

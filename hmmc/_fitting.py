@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hmmc import _covariates
 from hmmc._arguments import check_integer
+from hmmc._core.checks import as_floats
 from hmmc._dataset import Dataset
 from hmmc._em import Learner, step
 from hmmc._monitor import ConvergenceMonitor, progress_bar
@@ -168,7 +169,7 @@ class Fitting(Preparing):
             return 1e-4 if data is None else (1e-4 + 1e-9 * data.n_steps) * data.mean_weight
         if not isinstance(self.tol, (float, Real)) or self.tol != self.tol:
             raise ValueError(f"tol must be a number or None, not {self.tol!r}")
-        return float(self.tol)
+        return self.tol if type(self.tol) is float else float(as_floats(self.tol, "tol"))
 
     def _progress(self) -> AbstractContextManager[Callable[[float], object]]:
         return progress_bar(f"Fitting {type(self).__name__}") if self.verbose else _NO_PROGRESS

@@ -66,4 +66,8 @@ class Forecast:
 
 def snapshot(parameters: Parameters) -> Parameters:
     """Parameters that later changes to the model will not touch."""
-    return {name: copy.deepcopy(value) for name, value in parameters.items() if name.endswith("_")}
+    return {
+        name: value.copy() if type(value) is np.ndarray else copy.deepcopy(value)
+        for name, value in parameters.items()
+        if name[-1] == "_" and name not in ("monitor_", "running_")
+    }

@@ -10,13 +10,17 @@ from hmmc._core.checks import as_bounds
 from hmmc._sequences import join
 
 
-def means_lengths(y: Any, n_steps: int) -> bool:
-    """Whether the second argument of ``fit`` is hmmlearn's `lengths`: positive, and summing to the rows."""
+def means_lengths(y: Any, n_steps: int, own: np.ndarray | None) -> bool:
+    """Whether y is positive and sums to the rows. Sequences in a list have their `own` lengths."""
     try:
-        as_bounds(y, n_steps)
+        bounds = as_bounds(y, n_steps)
     except ValueError:
         return False
-    return True
+    if own is None or np.array_equal(y, own):
+        return True
+    if len(bounds) <= n_steps:
+        raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
+    return False  # all ones, and so states
 
 
 def as_states(y: Any, lengths: np.ndarray, n_states: int) -> np.ndarray | None:

@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmc._arguments import LARGEST_INTEGER, check_integer
+from hmmc._arguments import check_integer
+from hmmc._core.ahead import after_moves
 from hmmc._core.checks import as_probabilities
 from hmmc._core.stationary import balance
 from hmmc._sparse import as_sparse_transitions, is_sparse, origins, row_sums, sparse_stationary, with_values
 
 
-def _as_transitions(transmat: Any, name: str = "transmat") -> Any:
-    if is_sparse(transmat):
-        matrix = as_sparse_transitions(transmat, name)
-        return with_values(matrix, matrix.data / row_sums(matrix)[origins(matrix)])
+def _as_square(transmat: Any, name: str) -> np.ndarray:
     matrix = as_probabilities(transmat, name, 2)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be square, but has shape {matrix.shape}")
+    return matrix
+
+
+def _as_transitions(transmat: Any, name: str) -> Any:
+    if is_sparse(transmat):
+        matrix = as_sparse_transitions(transmat, name)
+        return with_values(matrix, matrix.data / row_sums(matrix)[origins(matrix)])
+    matrix = _as_square(transmat, name)
     return matrix / matrix.sum(axis=1, keepdims=True)
 
 
@@ -29,16 +35,14 @@ def n_step_distribution(startprob: ArrayLike, transmat: ArrayLike, n: int) -> np
     >>> n_step_distribution([1, 0], [[0.5, 0.5], [0, 1]], 2)
     array([0.25, 0.75])
     """
-    n = check_integer(n, "n", 0, LARGEST_INTEGER if is_sparse(transmat) else np.inf)
-    power = _as_transitions(transmat)
-    distribution = as_probabilities(startprob, "startprob", 1, power.shape[0])
-    while n > power.shape[0] and not is_sparse(power):  # squaring costs as much as that many single steps
-        if n % 2:
-            distribution = distribution @ power
-        power, n = power @ power, n // 2
-        power /= power.sum(axis=1, keepdims=True)  # or rounding would double with each squaring
-    for _ in range(n):
-        distribution = distribution @ power
+    if not is_sparse(transmat):
+        matrix = _as_square(transmat, "transmat")
+        start = as_probabilities(startprob, "startprob", 1, len(matrix))
+        return after_moves(start, matrix, check_integer(n, "n", 0, np.inf))
+    matrix = _as_transitions(transmat, "transmat")
+    distribution = as_probabilities(startprob, "startprob", 1, matrix.shape[0])
+    for _ in range(check_integer(n, "n", 0)):
+        distribution = distribution @ matrix
     return distribution / distribution.sum()
 
 
@@ -57,10 +61,10 @@ def stationary_distribution(transmat: ArrayLike, startprob: ArrayLike | None = N
 
 
 def settled(transmat: Any, startprob: ArrayLike | None, name: str, remedy: str) -> np.ndarray:
-    if startprob is None and type(transmat) is np.ndarray:
-        matrix = as_probabilities(transmat, name, 2)
-        if np.count_nonzero(matrix) == len(matrix) ** 2 == matrix.size:  # plainly one closed group
-            return balance(matrix)
+    if not is_sparse(transmat) and np.count_nonzero(matrix := _as_square(transmat, name)) == matrix.size:
+        if startprob is not None:
+            as_probabilities(startprob, "startprob", 1, len(matrix))
+        return balance(matrix)  # plainly one closed group
     matrix = _as_transitions(transmat, name)
     n_states = matrix.shape[0]
     start = np.full(n_states, 1 / n_states) if startprob is None else startprob

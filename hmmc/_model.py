@@ -74,7 +74,7 @@ class Model(Saveable, BaseEstimator):
         if "transcoef_" in parameters or "covariate reach" in parameters:
             size = n_covariates(parameters) or len(parameters.get("covariate reach", ()))
             kinds["covariates"] = CovariateTransitions(*shared, size)
-        if type(matrix := self.__dict__.get("transmat_")) is not ndarray and is_sparse(matrix):
+        if is_sparse(matrix := self.__dict__.get("transmat_")):
             kinds["a sparse transmat_"] = SparseTransitions(*shared, matrix)
         if not kinds:
             return Transitions(*shared)
@@ -144,14 +144,19 @@ class Model(Saveable, BaseEstimator):
     ) -> Problem:
         family, parameters = self._family(), self.__dict__
         try:
-            if type(X) is not ndarray or X.ndim != 2:
+            if type(X) is ndarray and X.ndim == 2:
+                X = family._encode(parameters, X, lengths)
+            elif (direct := family._encode_directly(parameters, X)) and (direct[1] is None or lengths is None):
+                X, lengths = direct[0], direct[1] if lengths is None else lengths
+            else:
                 X, lengths, _ = self._read(family, parameters, X, lengths)
+                X = family._encode(parameters, X, lengths)
             if self.end_state or self.stationary or covariates is not None:
                 self._require_fitted()
                 covariates = self._covariates(covariates, len(X), lengths)
                 if self.stationary:
                     parameters = parameters | {"startprob_": stationary_start(parameters["transmat_"])}
-            source = family._source(parameters, family._encode(parameters, X, lengths), self.n_components)
+            source = family._source(parameters, X, self.n_components)
             return pose(parameters, source, lengths, self.n_jobs, states, ended, covariates)
         except (KeyError, TypeError, OverflowError):  # looking for the cause only now keeps short calls quick
             self._require_fitted()

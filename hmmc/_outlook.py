@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmc._core.ahead import each_step
 from hmmc._covariates import transition_matrices
 from hmmc._forecast import Forecast, snapshot
 from hmmc._lagged_forecast import LaggedForecast
@@ -20,15 +21,9 @@ def forecast(
     recent: Any,
 ) -> Forecast:
     """From the latest step's filtered probabilities, the `covariates` from then on, and the `recent` rows."""
-    parameters, rows = snapshot(parameters), np.empty((horizon, len(belief)))
+    parameters = snapshot(parameters)
     moves = _moves(parameters, horizon, covariates)
-    for row, matrix in zip(rows, moves, strict=True):
-        row[:] = belief @ matrix
-        if not row.any():
-            raise ValueError("the sequence is certain to end before the horizon")
-        row /= row.sum()
-        belief = row
-    plain = Forecast(family, parameters, rows)
+    plain = Forecast(family, parameters, each_step(belief, moves))
     return LaggedForecast(plain, moves, recent) if family.looks_back else plain
 
 

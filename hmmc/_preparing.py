@@ -1,6 +1,7 @@
 """What comes before a fit: the parameters that it keeps, and its data, read, surveyed and encoded."""
 
 import logging
+import warnings
 from typing import Any
 
 import numpy as np
@@ -55,16 +56,26 @@ class Preparing(Model):
         if type(X) is not np.ndarray and is_lazy(X):
             _partitions.refuse(y=y, lengths=lengths, sample_weight=weights, covariates=covariates)
             return self._prepare_partitions(family, given, X)
+        items, n_states = X, check_integer(self.n_components, "n_components", 1)
         X, own_lengths, names = self._read(family, given, X, lengths)
-        if y is not None and lengths is None and means_lengths(y, len(X)):
-            if own_lengths is not None and not np.array_equal(y, own_lengths):
-                raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
+        if own_lengths is not lengths and _might_be_rows(items, X, own_lengths) and not family._n_columns(given):
+            warnings.warn(
+                f"X is read as {len(items)} sequences of {own_lengths[0]} steps and one column. If its items "
+                "are the rows of one sequence, pass np.array(X); if not, pass np.array(X)[..., None]",
+                stacklevel=3,
+            )
+        if y is not None and lengths is None and means_lengths(y, len(X), own_lengths):
+            if own_lengths is None and len(y) == len(X) and n_states > 1:
+                warnings.warn(
+                    "a second argument of all ones is read as lengths. If it holds states, also pass "
+                    "lengths=[len(X)]; if not, pass it as lengths=",
+                    stacklevel=3,
+                )
             y, own_lengths = None, y
         if covariates is not None:
             rows, labels = _covariates.as_covariates(given, covariates, len(X), own_lengths)
             given = given | survey(given, rows, labels)
             covariates = _covariates.centred(given, rows)
-        n_states = check_integer(self.n_components, "n_components", 1)
         return self._surveyed(
             family, given, make_dataset(X, own_lengths, y, weights, n_states, covariates), names
         )
@@ -91,3 +102,8 @@ class Preparing(Model):
         encoded = family._encode(given, X, data.lengths)
         data = Dataset(encoded, data.lengths, data.states, data.weights, data.covariates)
         return Learner(transitions, family, free, self.n_jobs), given, data
+
+
+def _might_be_rows(items: Any, X: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether the sequences look like ``list(table)``: flat, equally long, and more than they are long."""
+    return X.shape[1:] == (1,) and len(lengths) > lengths[0] and np.ndim(items[0]) == 1 and not np.ptp(lengths)

@@ -11,15 +11,17 @@ from hmmc._core.joining import join_arrays, join_lists
 
 Columns = list[Any] | None
 
+_PLAIN = frozenset({np.ndarray, list, tuple, str, int, float})  # a failed look-up on a type is slow
+
 
 def is_pandas(value: Any) -> bool:
-    return hasattr(type(value), "iloc")
+    return type(value) not in _PLAIN and hasattr(type(value), "iloc")
 
 
 def is_lazy(X: Any) -> bool:
     """Whether X is a Dask bag, or delayed partitions."""
-    first = X[0] if isinstance(X, (list, tuple)) and X else X
-    return type(first).__module__.startswith(("dask.bag", "dask.delayed"))
+    kind = type(X[0] if isinstance(X, (list, tuple)) and X else X)
+    return kind not in _PLAIN and kind.__module__.startswith(("dask.bag", "dask.delayed"))
 
 
 def is_missing(value: Any) -> bool:
@@ -101,7 +103,7 @@ def join(sequences: Any, as_array: Callable[[Any], np.ndarray]) -> tuple[np.ndar
 def column_names(sequences: Any) -> Columns:
     """The column names that the DataFrames among some sequences share."""
     names = None
-    if framed := [kind for kind in set(map(type, sequences)) if hasattr(kind, "columns")]:
+    if framed := [kind for kind in set(map(type, sequences)) - _PLAIN if hasattr(kind, "columns")]:
         for sequence in sequences:
             if type(sequence) in framed:
                 columns = sequence.columns
@@ -128,7 +130,7 @@ def split_or_keep(
     else:
         several = isinstance(X, (list, tuple)) and len(X) > 0 and holds_sequences(X)
     if not several:
-        return as_array(X), lengths, column_names([X])
+        return as_array(X), lengths, None if type(X) in _PLAIN else column_names([X])
     if isinstance(X, np.ndarray) and X.ndim == 3:
         joined, own = as_array(X.reshape(X.shape[0] * X.shape[1], X.shape[2])), np.full(len(X), X.shape[1])
         names = None

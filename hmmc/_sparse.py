@@ -9,7 +9,7 @@ from hmmc._core.checks import as_floats, as_probabilities, explain_row
 
 
 def is_sparse(value: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
+    sparse = None if type(value) is np.ndarray else sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(value)
 
 

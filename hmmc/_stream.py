@@ -20,7 +20,8 @@ from hmmc.emissions._base import Emission, Parameters
 class Stream:
     """A filter that takes one observation at a time, in constant memory. A model's ``stream`` makes one.
 
-    It keeps its own copy of the model's parameters. Use it from one thread at a time.
+    It keeps its own copy of the model's parameters. It can be pickled or copied, and goes on from where
+    it was. Use it from one thread at a time.
 
     Examples
     --------
@@ -33,7 +34,7 @@ class Stream:
     """
 
     def __init__(self, family: Emission, parameters: Parameters, lag: int) -> None:
-        self._family, self._parameters = family, snapshot(parameters)
+        self._family, self._parameters, self._lag = family, snapshot(parameters), lag
         n_states = len(parameters["startprob_"])
         size = n_covariates(parameters)
         self._driven = size is not None
@@ -42,7 +43,25 @@ class Stream:
         self._read = family._reader(self._parameters, n_states)
         self._filter = OnlineFilter(self._chain)
         self._columns = parameters.get("feature_names_in_")
-        self._recent: deque[np.ndarray] | None = deque(maxlen=lag + 1) if lag else None
+        self._beliefs: deque[np.ndarray] = deque(maxlen=lag + 1)  # in logs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "made from": (self._family, self._parameters, self._lag),
+            "filter": (self._filter.n_steps, self._filter.log_scale, self._filter.log_belief()),
+            "beliefs": list(self._beliefs),
+            "covariates": list(self._drivers),
+            "rows": getattr(self._read, "recent", None),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Stream.__init__(self, *state["made from"])
+        self._filter.resume(*state["filter"])
+        self._beliefs.extend(state["beliefs"])
+        for row in state["covariates"]:
+            self._drive(row)
+        if state["rows"] is not None:
+            cast(Any, self._read).recent[:] = state["rows"]
 
     def update(self, x: Any, covariates: Any = None) -> np.ndarray:
         """Take in the next observation, and return each state's probability now.
@@ -56,8 +75,8 @@ class Stream:
             filtered = self._filter.update(*self._read(x))
         else:
             filtered = self._update_driven(x, covariates)
-        if self._recent is not None:
-            self._recent.append(self._filter.log_belief())
+        if self._lag:
+            self._beliefs.append(self._filter.log_belief())
         return filtered
 
     def _update_driven(self, x: Any, covariates: Any) -> np.ndarray:
@@ -69,11 +88,13 @@ class Stream:
         )[0]
         if len(row) != 1 or not (np.abs(row) < 1e140).all():
             raise ValueError("an update needs one row of finite covariates")
-        driver = centred(self._parameters, row)
         filtered = self._filter.update(*self._read(x))
-        self._drivers.append(row.copy())
-        cast(LogitChain, self._chain).drive(driver.copy())
+        self._drive(row.copy())
         return filtered
+
+    def _drive(self, row: np.ndarray) -> None:
+        cast(LogitChain, self._chain).drive(centred(self._parameters, row))
+        self._drivers.append(row)
 
     @property
     def log_likelihood(self) -> float:
@@ -97,7 +118,7 @@ class Stream:
             chain = chain_of(
                 self._parameters, chain.n_states, centred(self._parameters, np.vstack(self._drivers))
             )
-        return smooth_backward(chain, list(self._recent or [self._filter.log_belief()]))
+        return smooth_backward(chain, list(self._beliefs or [self._filter.log_belief()]))
 
     def forecast(self, horizon: int = 1, covariates: Any = None) -> Forecast:
         """What the next ``horizon`` steps are likely to hold. Any ``covariates`` cover all but the last."""

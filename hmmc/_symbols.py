@@ -1,15 +1,17 @@
 """Symbols of any hashable kind, and the integer codes that the kernels read."""
 
 from contextlib import suppress
-from functools import lru_cache
+from itertools import count
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hmmc._core.coding import first_rows, whole_codes
+from hmmc._core.coding import first_rows, same_objects, whole_codes
 from hmmc._core.joining import join_lists
 from hmmc._sequences import is_missing, is_pandas, lengths_of
+
+_indexed: list[tuple[np.ndarray, dict[Any, int]]] = []
 
 
 def as_symbols(X: Any) -> np.ndarray:
@@ -94,16 +96,17 @@ def one_of_each(symbols: np.ndarray) -> np.ndarray:
 
 
 def index_of(vocabulary: Any) -> dict[Any, int]:
-    """Each symbol's code. Do not change it: a few are kept, for the next call with equal symbols."""
+    """Each symbol's code. Do not change it: a few are kept, for the next call with the same symbols."""
+    global _indexed
+    for symbols, index in _indexed:
+        if same_objects(vocabulary, symbols):
+            return index
     try:
-        return _index_of(tuple(vocabulary.tolist() if isinstance(vocabulary, np.ndarray) else vocabulary))
+        listed = vocabulary.tolist() if isinstance(vocabulary, np.ndarray) else list(vocabulary)
+        index = dict(zip(listed, count()))
     except TypeError as error:
         raise ValueError(f"symbols_ must be a list of hashable symbols ({error})") from None
-
-
-@lru_cache(maxsize=4)
-def _index_of(vocabulary: tuple[Any, ...]) -> dict[Any, int]:
-    index = {symbol: code for code, symbol in enumerate(vocabulary)}
-    if len(index) != len(vocabulary):
+    if len(index) != len(listed):
         raise ValueError("symbols_ must not name a symbol twice")
+    _indexed = [(np.fromiter(listed, object, len(listed)), index), *_indexed[:3]]
     return index

@@ -8,11 +8,14 @@ cimport numpy as cnp
 from libc.math cimport fabs
 
 from hmmc._core.arrays cimport doubles, indices, new_vector
-from hmmc._core.vector cimport LANES, hmin, hsum, splat, vec, vectors, vmin
+from hmmc._core.vector cimport (
+    LANES, choose, hmin, hsum, lane_numbers, less, mask, splat, sum_across, vec, vectors, vmax, vmin,
+)
 
 cnp.import_array()
 
 cdef double SUM_TOLERANCE = 1.001e-5  # admits float32, and figures rounded to five places
+cdef Py_ssize_t BATCH = 16  # rows
 
 
 cdef inline quickly_read(values):
@@ -67,6 +70,28 @@ cdef bint is_distribution(const double* row, Py_ssize_t size) noexcept nogil:
     return least >= 0 and fabs(total - 1) <= SUM_TOLERANCE
 
 
+cdef Py_ssize_t count_sound_rows(const double* rows, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+    """How many rows, from the first on, a quick look finds to be distributions. It leaves the last few.
+
+    A row's last vector runs on into the next row, and a batch of rows shares one verdict.
+    """
+    cdef Py_ssize_t whole = size // LANES, batches = max(0, n - LANES) // BATCH, batch, i, j
+    cdef mask is_own = less(lane_numbers(), splat(size % LANES))
+    cdef vec sums, lows = splat(0)
+    for batch in range(batches):
+        for i in range(BATCH):
+            sums = choose(is_own, vectors(rows)[whole], splat(0))
+            lows = vmin(lows, sums)
+            for j in range(whole):
+                sums, lows = sums + vectors(rows)[j], vmin(lows, vectors(rows)[j])
+            sums = sum_across(sums) - splat(1)
+            lows = choose(less(vmax(sums, -sums), splat(SUM_TOLERANCE)), lows, splat(-1))
+            rows += size
+        if not hmin(lows) >= 0:
+            return batch * BATCH
+    return batches * BATCH
+
+
 def explain_row(row, where):
     if not np.isfinite(row).all():
         return f"{where} holds NaN or infinity; probabilities must be finite"
@@ -85,7 +110,8 @@ cpdef cnp.ndarray as_probabilities(values, str name, int ndim, Py_ssize_t n_stat
             f"{name} must have length {n_states}, the number of states, but has shape {np.shape(array)}"
         )
     cdef Py_ssize_t i, size = cnp.PyArray_DIM(array, ndim - 1)
-    for i in range(cnp.PyArray_SIZE(array) // size):
+    cdef Py_ssize_t n_rows = cnp.PyArray_SIZE(array) // size
+    for i in range(count_sound_rows(doubles(array), n_rows, size), n_rows):
         if not is_distribution(doubles(array) + i * size, size):
             where = name if ndim == 1 else f"row {i} of {name}"
             raise ValueError(explain_row(array.reshape(-1, size)[i], where))

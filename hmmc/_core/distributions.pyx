@@ -8,22 +8,14 @@ from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector
 from hmmc._core.checks cimport as_floats
-from hmmc._core.rows cimport total as total_of
-from hmmc._core.vector cimport LANES
+from hmmc._core.edges cimport invert
+from hmmc._core.rows cimport sum_of
 
 cnp.import_array()
 
 NO_MASS = 1e-13  # a share of the posterior that may be nothing but leak from the floor
 cdef double LEAST_SHARE = 1e-10  # of a count, that a prior below 1 leaves in place
 cdef Py_ssize_t BLOCK = 1 << 18  # draws between checks for signals
-
-
-cdef double sum_of(const double* values, Py_ssize_t n) noexcept:
-    cdef Py_ssize_t i
-    cdef double result = total_of(values, n - n % LANES)
-    for i in range(n - n % LANES, n):
-        result += values[i]
-    return result
 
 
 def estimate(counts, prior, previous, bint keep_zeros=True):
@@ -62,17 +54,6 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
         out, count, before = out + n, count + n, before + n
         prior_of = prior_of if prior_of == NULL else prior_of + n
     return result
-
-
-cdef inline Py_ssize_t invert(const double* cumulative, Py_ssize_t size, double uniform) noexcept nogil:
-    """The first entry above `uniform` of the total, so never one of probability zero."""
-    cdef Py_ssize_t low = 0, half
-    cdef double target = uniform * cumulative[size - 1]
-    while size > 1:
-        half = size // 2
-        low += half & -<Py_ssize_t>(cumulative[low + half - 1] <= target)
-        size -= half
-    return low
 
 
 def draw(probabilities, rows, rng, Py_ssize_t n=0, Py_ssize_t first=0):

@@ -14,6 +14,17 @@ cdef inline Py_ssize_t pick(const double* weights, Py_ssize_t size, double targe
     return chosen
 
 
+cdef inline Py_ssize_t invert(const double* cumulative, Py_ssize_t size, double uniform) noexcept nogil:
+    """The first entry above `uniform` of the total, so never one of probability zero."""
+    cdef Py_ssize_t low = 0, half
+    cdef double target = uniform * cumulative[size - 1]
+    while size > 1:
+        half = size // 2
+        low += half & -<Py_ssize_t>(cumulative[low + half - 1] <= target)
+        size -= half
+    return low
+
+
 cdef inline void trace_edges(Chain chain, const Run* run, Py_ssize_t* paths) noexcept nogil:
     """`Chain.trace`, for a chain whose `edges` have their logs."""
     cdef Py_ssize_t row, slot, at, e, origin

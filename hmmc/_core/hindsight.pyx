@@ -10,14 +10,17 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp
 
-from hmmc._core.arrays cimport doubles, indices
+from hmmc._core.arrays cimport doubles, indices, reserve
 from hmmc._core.chain cimport TRUSTED, Chain, Edges
 from hmmc._core.checks cimport as_floats
-from hmmc._core.edges cimport pick
+from hmmc._core.edges cimport invert
+from hmmc._core.rows cimport exponentiate, pad_rows
 
 cnp.import_array()
 
 cdef Py_ssize_t BLOCK = 1 << 21  # terms between checks for signals
+cdef enum:
+    SHELVES = 32
 
 
 cdef double weigh_edges(double* out, Edges edges, const double* alpha, const double* logs) noexcept nogil:
@@ -46,38 +49,55 @@ cdef cnp.ndarray as_beliefs(log_beliefs, Chain chain):
     return logs
 
 
+cdef inline void accumulate(double* weights, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t e
+    cdef double total = 0
+    for e in range(size):
+        total += weights[e]
+        weights[e] = total
+
+
 def sample_backward(Chain chain not None, log_beliefs, bounds, Py_ssize_t n_paths, rng):
-    """(n_paths, n_steps) states."""
+    """(n_paths, n_steps) states. Paths that are in the same state share its running sums."""
     cdef cnp.ndarray beliefs = as_beliefs(log_beliefs, chain), uniforms
-    cdef Py_ssize_t n_steps = len(beliefs), n = chain.n_states, stop = n_steps, first, t, p, j
-    cdef cnp.ndarray paths = np.empty((n_paths, n_steps), np.intp), work = np.empty(2 * n)
-    cdef cnp.ndarray closes = np.zeros(n_steps, np.intp)
+    cdef Py_ssize_t n_steps = len(beliefs), n = chain.n_states, width = chain.width, stop = n_steps
+    cdef Py_ssize_t first, t, p, state
+    cdef cnp.ndarray paths = np.empty((n_paths, n_steps), np.intp), closes = np.zeros(n_steps, np.uint8)
     closes[np.asarray(bounds)[1:] - 1] = closes[n_steps - 1] = 1
-    cdef const Py_ssize_t* is_last = indices(closes)
+    cdef const char* is_last = cnp.PyArray_BYTES(closes)
     cdef const double* logs = doubles(beliefs)
     cdef const double* uniform
-    cdef double* alpha = doubles(work)
-    cdef double* weights = alpha + n
+    cdef list memory = []
+    cdef double* alpha = reserve(memory, (1 + min(n, <Py_ssize_t>SHELVES)) * width)
+    cdef double* sums
     cdef Py_ssize_t* out = indices(paths)
-    cdef double mass, total
-    cdef Edges edges
+    cdef Py_ssize_t shelved[SHELVES]  # the step and state whose sums each shelf holds
+    cdef Edges edges[SHELVES]
+    cdef size_t shelf
+    for shelf in range(SHELVES):
+        shelved[shelf] = -1
     while stop and n_paths:
         first = max(0, stop - 1 - BLOCK // (n * n_paths))
         uniforms = rng.random((stop - first) * n_paths)
         uniform = doubles(uniforms)
         with nogil:
             for t in range(stop - 1, first - 1, -1):
-                total = 0
-                for j in range(n):
-                    alpha[j] = exp(logs[t * n + j])
-                    total += alpha[j]
+                pad_rows(alpha, logs + t * n, 1, n, width, -INFINITY)
+                exponentiate(alpha, alpha, width)
+                if is_last[t]:
+                    accumulate(alpha, n)
                 for p in range(n_paths):
                     if is_last[t]:
-                        out[p * n_steps + t] = pick(alpha, n, uniform[p] * total)
-                    else:
-                        edges = chain.edges(t, out[p * n_steps + t + 1])
-                        mass = weigh_edges(weights, edges, alpha, logs + t * n)
-                        out[p * n_steps + t] = edges.origins[pick(weights, edges.size, uniform[p] * mass)]
+                        out[p * n_steps + t] = invert(alpha, n, uniform[p])
+                        continue
+                    state = out[p * n_steps + t + 1]
+                    shelf = <size_t>state % SHELVES
+                    sums = alpha + (1 + shelf) * width
+                    if shelved[shelf] != t * n + state:
+                        shelved[shelf], edges[shelf] = t * n + state, chain.edges(t, state)
+                        weigh_edges(sums, edges[shelf], alpha, logs + t * n)
+                        accumulate(sums, edges[shelf].size)
+                    out[p * n_steps + t] = edges[shelf].origins[invert(sums, edges[shelf].size, uniform[p])]
                 uniform += n_paths
         stop = first
         PyErr_CheckSignals()

@@ -5,23 +5,27 @@ It has no history to redo, so its belief is kept in logs, where nothing underflo
 
 from hmmc._core.passes import ImpossibleSequence
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, log
 
 from hmmc._core.arrays cimport doubles, new_vector, reserve
 from hmmc._core.chain cimport FORWARD, Chain, Run
+from hmmc._core.checks cimport as_floats
 from hmmc._core.logspace cimport LogPass
-from hmmc._core.rows cimport copy, exponentiate, fill, total, unpad_rows
+from hmmc._core.rows cimport copy, exponentiate, fill, pad_rows, total, unpad_rows
 from hmmc._core.source cimport Source
 
 cnp.import_array()
 
 
+@cython.final
 cdef class OnlineFilter:
     cdef readonly Py_ssize_t n_steps
     cdef LogPass logs
     cdef Chain chain
-    cdef double log_scale, mass
+    cdef readonly double log_scale
+    cdef double mass
     cdef double* belief
     cdef double* products  # two slots: the belief without logs, and the prediction
     cdef double* ones  # two slots
@@ -49,6 +53,21 @@ cdef class OnlineFilter:
         unpad_rows(doubles(out), self.belief, 1, self.chain.n_states, self.chain.width, 0)
         return out
 
+    def resume(self, Py_ssize_t n_steps, double log_scale, log_belief):
+        """Go on from where a filter of the same chain was."""
+        cdef cnp.ndarray logs = as_floats(log_belief, "log_belief")
+        if n_steps < 0 or cnp.PyArray_SIZE(logs) != self.chain.n_states:
+            raise ValueError("the belief does not suit this stream")
+        if n_steps:
+            pad_rows(self.belief, doubles(logs), 1, self.chain.n_states, self.chain.width, -INFINITY)
+            self.settle(n_steps, log_scale)
+
+    cdef void settle(self, Py_ssize_t n_steps, double log_scale) noexcept:
+        """Make the rest agree with a new `belief`."""
+        exponentiate(self.products, self.belief, self.chain.width)
+        self.n_steps, self.log_scale = n_steps, log_scale
+        self.mass = total(self.products, self.chain.width)
+
     def update(self, Source source not None, Py_ssize_t row):
         """Take in one row of a source, and return the filtered probabilities. An error changes nothing."""
         cdef Py_ssize_t width = self.chain.width, n_states = self.chain.n_states, j
@@ -74,10 +93,7 @@ cdef class OnlineFilter:
                 "by then can emit it"
             )
         copy(self.belief, prediction, width)
-        exponentiate(self.products, self.belief, width)
-        self.log_scale += gain
-        self.mass = total(self.products, width)
-        self.n_steps += 1
+        self.settle(self.n_steps + 1, self.log_scale + gain)
         cdef cnp.ndarray out = new_vector(n_states, cnp.NPY_DOUBLE)
         for j in range(n_states):
             doubles(out)[j] = self.products[j] / self.mass

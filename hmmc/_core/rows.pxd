@@ -76,6 +76,15 @@ cdef inline double total(const double* row, Py_ssize_t width) noexcept nogil:
     return hsum(sums)
 
 
+cdef inline double sum_of(const double* values, Py_ssize_t n) noexcept nogil:
+    """Of numbers that are not padded."""
+    cdef Py_ssize_t i
+    cdef double result = total(values, n - n % LANES)
+    for i in range(n - n % LANES, n):
+        result += values[i]
+    return result
+
+
 cdef inline double dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t j
     cdef vec sums = splat(0)

@@ -16,9 +16,12 @@ from libc.string cimport memcpy
 from hmmc._core.arrays cimport doubles, new_vector, reserve
 from hmmc._core.checks cimport as_floats
 from hmmc._core.elimination cimport eliminate
+from hmmc._core.tile cimport PANEL, Product, tile_product
+from hmmc._core.vector cimport LANES
 
 cnp.import_array()
 
+cdef Py_ssize_t BLOCK = 16  # whole vectors
 cdef Py_ssize_t MOST_STEPS = 20
 cdef Py_ssize_t MOST_HALVINGS = 20
 cdef double ENOUGH = 1e-3  # the next E-step moves the target by more than a gain like this
@@ -32,21 +35,41 @@ cdef cnp.ndarray copy_of_square(values):
     return matrix
 
 
+cdef inline void bypass(double* matrix, Py_ssize_t n, Py_ssize_t i, Py_ssize_t last, Py_ssize_t first) noexcept:
+    """Send the moves from i into `last` on to where they go next, for the columns from `first`."""
+    cdef Py_ssize_t j
+    cdef double entering = matrix[i * n + last]
+    for j in range(first, last if entering else 0):
+        matrix[i * n + j] += entering * matrix[last * n + j]
+
+
 cdef int write_balance(double* weights, double* matrix, Py_ssize_t n) except -1:
-    """Grassmann, Taksar and Heyman's elimination. It never subtracts, so rare moves keep their digits."""
-    cdef Py_ssize_t last, i, j
-    cdef double outflow, inflow, entering
-    for last in range(n - 1, 0, -1):
-        outflow = TINY
-        for j in range(last):
-            outflow += matrix[last * n + j]
-        for j in range(last):
-            matrix[last * n + j] /= outflow
-        for i in range(last):
-            entering = matrix[i * n + last]
-            for j in range(last if entering else 0):
-                matrix[i * n + j] += entering * matrix[last * n + j]
-        weights[last] = outflow
+    """Grassmann, Taksar and Heyman's elimination. It never subtracts, so rare moves keep their digits.
+
+    States go a block at a time, so that most of the work is one matrix product.
+    """
+    cdef Py_ssize_t stop = n, first, last, i, j
+    cdef double outflow, inflow
+    cdef Product product
+    product.left_row = product.right_inner = product.initial_row = product.out_row = n
+    product.left_inner, product.right_panel = 1, PANEL * LANES
+    product.initial = product.out = matrix
+    while stop:
+        first = (stop - 1) // BLOCK * BLOCK
+        for last in range(stop - 1, max(first, 1) - 1, -1):
+            outflow = TINY
+            for j in range(last):
+                outflow += matrix[last * n + j]
+            for j in range(last):
+                matrix[last * n + j] /= outflow
+            for i in range(last):
+                bypass(matrix, n, i, last, first if i < first else 0)
+            weights[last] = outflow
+        if first:
+            product.left, product.right = matrix + first, matrix + first * n
+            product.rows, product.inner, product.vectors = first, stop - first, first // LANES
+            tile_product(product)
+        stop = first
         PyErr_CheckSignals()
     weights[0] = 1
     for last in range(1, n):

@@ -140,6 +140,10 @@ class Emission(Saveable, BaseEstimator):
         """What `_source` reads. A plain 2-D array comes here without passing `_as_array`."""
         return X
 
+    def _encode_directly(self, parameters: Parameters, X: Any) -> tuple[np.ndarray, Any] | None:
+        """The encoding of X and the lengths of its sequences, if there is a shorter way than `_read`."""
+        return None
+
     # The steps of EM.
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
@@ -268,7 +272,7 @@ class CompiledEmission(Emission):
         size, shape = values.size, values.shape
 
         def read(x: Any) -> tuple[Source, int]:
-            if size == 1 and isinstance(x, (float, int, np.integer)):
+            if size == 1 and (isinstance(x, (float, np.integer)) or (type(x) is int and abs(x) < 1e308)):
                 values[0] = x
                 return source, 0
             if type(x) is not np.ndarray or x.shape != shape or x.dtype.kind not in "biuf":

@@ -10,10 +10,10 @@ from hmmc import _symbols
 from hmmc._arguments import check_choice, check_integer
 from hmmc._core.categorical import MISSING, Table
 from hmmc._core.checks import as_probabilities
-from hmmc._core.coding import first_rows, look_up
+from hmmc._core.coding import first_rows, look_up, look_up_words
 from hmmc._core.distributions import draw
 from hmmc._core.source import Source
-from hmmc._sequences import is_missing
+from hmmc._sequences import is_missing, is_pandas
 from hmmc.emissions._base import Parameters, Reader, Starter, Statistics
 from hmmc.emissions._table import SymbolTable, perturbed
 
@@ -110,6 +110,20 @@ class Categorical(SymbolTable):
             )
         return _symbols.as_codes(symbols)
 
+    def _encode_directly(self, parameters: Parameters, X: Any) -> tuple[np.ndarray, Any] | None:
+        if "symbols_" not in parameters or self.handle_unknown != "missing":
+            return None
+        index = _symbols.index_of(parameters["symbols_"])
+        if type(X) is list:
+            return look_up_words(index, X)
+        if type(X) is str:
+            return look_up(index, _symbols.as_symbols(X)), None
+        if is_pandas(X) and X.ndim == 1 and X.dtype.name == "category":
+            column = X.array
+            codes = np.append(look_up(index, np.asarray(column.categories, object)), MISSING)
+            return codes.take(column.codes), None  # pandas marks a gap with -1
+        return None
+
     def _admit_unknown(self, symbol: Any) -> None:
         check_choice(self.handle_unknown, "handle_unknown", ("missing", "error"))
         if self.handle_unknown == "error" and not is_missing(symbol):
@@ -159,17 +173,20 @@ class Categorical(SymbolTable):
     def _reader(self, parameters: Parameters, n_states: int) -> Reader:
         size = parameters["emissionprob_"].shape[1]
         source = self._source(parameters, np.append(np.arange(size), MISSING), n_states)
-        index = _symbols.index_of(parameters.get("symbols_", range(size)))
+        named = "symbols_" in parameters
+        index = _symbols.index_of(parameters["symbols_"]) if named else dict(enumerate(range(size)))
 
         def read(x: Any) -> tuple[Source, int]:
-            if isinstance(x, list | np.ndarray) and np.size(x) == 1:
+            if type(x) is np.ndarray and x.size == 1 and x.dtype.kind in "iufUO":
+                x = x.item()
+            elif isinstance(x, (list, np.ndarray)) and np.size(x) == 1:
                 x = np.ma.ravel(x)[0] if isinstance(x, np.ma.MaskedArray) else np.ravel(x)[0]
             try:
                 return source, index[x]
             except (KeyError, TypeError):
                 if isinstance(x, list | np.ndarray) and x is not np.ma.masked:
                     raise ValueError(f"an observation must be one symbol, not {np.size(x)}") from None
-            if "symbols_" not in parameters and not is_missing(x):
+            if not named and not is_missing(x):
                 hint = f"run from 0 to {size - 1}" if isinstance(x, Real) else "are integers"
                 raise ValueError(f"the symbol {x!r} is not the model's, whose symbols {hint}")
             self._admit_unknown(x)

@@ -7,29 +7,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector
-from hmmc._core.batches cimport MOST_LANES
 from hmmc._core.checks cimport as_floats
-from hmmc._core.rows cimport add, fill
-from hmmc._core.rows cimport total as total_of
-from hmmc._core.vector cimport LANES
+from hmmc._core.edges cimport invert
+from hmmc._core.rows cimport sum_of
 
 cnp.import_array()
 
 NO_MASS = 1e-13  # a share of the posterior that may be nothing but leak from the floor
 cdef double LEAST_SHARE = 1e-10  # of a count, that a prior below 1 leaves in place
 cdef Py_ssize_t BLOCK = 1 << 18  # draws between checks for signals
-
-
-cdef double sum_of(const double* values, Py_ssize_t n) noexcept:
-    cdef Py_ssize_t i, whole = n - n % (4 * LANES)
-    cdef double sums[4 * MOST_LANES]
-    fill(sums, 0, 4 * LANES)
-    for i in range(n // (4 * LANES)):
-        add(sums, values + i * 4 * LANES, 4 * LANES)
-    cdef double result = total_of(sums, 4 * LANES)
-    for i in range(whole, n):
-        result += values[i]
-    return result
 
 
 cdef inline void add_prior(
@@ -81,17 +67,6 @@ def estimate(counts, prior, previous, bint keep_zeros=True):
         if not mass[row] > least:
             memcpy(out + row * n, before + row * n, n * sizeof(double))
     return result
-
-
-cdef inline Py_ssize_t invert(const double* cumulative, Py_ssize_t size, double uniform) noexcept nogil:
-    """The first entry above `uniform` of the total, so never one of probability zero."""
-    cdef Py_ssize_t low = 0, half
-    cdef double target = uniform * cumulative[size - 1]
-    while size > 1:
-        half = size // 2
-        low += half & -<Py_ssize_t>(cumulative[low + half - 1] <= target)
-        size -= half
-    return low
 
 
 def draw(probabilities, rows, rng, Py_ssize_t n=0, Py_ssize_t first=0):

@@ -46,7 +46,10 @@ class Gaussians(Family):
         covars = rng.uniform(0.5, 1.5, own)
         covars = covars[..., None] * np.eye(dims) + 0.2 if self.full else covars
         self.covars = covars[..., None] * np.ones(dims) if kind == "spherical" else covars
-        settings, parameters = {"covariance_type": kind}, {"means_": self.means[:, 0], "covars_": covars[:, 0]}
+        settings, parameters = (
+            {"covariance_type": kind},
+            {"means_": self.means[:, 0], "covars_": covars[:, 0]},
+        )
         if n_mix:
             settings["n_mix"] = n_mix
             covars = covars[:, 0] if kind == "tied" else covars
@@ -59,9 +62,9 @@ class Gaussians(Family):
     def log_parts(self, jnp, x):
         gaps = x[:, None, None] - self.means
         if self.full:
-            whiten = np.linalg.inv(np.linalg.cholesky(self.covars))
+            whiten = jnp.linalg.inv(jnp.linalg.cholesky(self.covars))
             squares = jnp.einsum("kmij,tkmj->tkmi", whiten, gaps) ** 2
-            volumes = np.linalg.slogdet(2 * np.pi * self.covars)[1]
+            volumes = -2 * jnp.log(jnp.diagonal(whiten, 0, -2, -1) / np.sqrt(2 * np.pi)).sum(-1)
         else:
             squares, volumes = gaps**2 / self.covars, np.log(2 * np.pi * self.covars).sum(-1)
         return np.log(self.weights) - (squares.sum(-1) + volumes) / 2
@@ -198,6 +201,8 @@ def draw(rng):
     for op, need in needs.items():
         form = whole_fit if op == "em_step" else lambda call: call
         calls = {peer: form(ops[op]) for peer, ops in peers.items()}
+        if op == "viterbi" and n == 1:  # it gives just the path, which needs no arithmetic
+            calls.pop("dynamax", None)
         calls = {peer: call for peer, call in calls.items() if works(call)}
         yield Cell(name, op, form(ours[op]), calls, *need, len(short.X) / steps)
     calls = {}

@@ -18,6 +18,7 @@ from hmmc._transitions import Transitions, chain_of, ending_evidence, revived_ro
 from hmmc.emissions._base import Emission, Parameters, Statistics
 
 UNSEEN = 1e-9  # the chance left for events that counting has not met
+MOST_GATHERINGS = 24  # for one update; each brings the origins of the moments about 15 digits closer
 
 
 def pose(
@@ -66,16 +67,23 @@ class Learner:
         parameters["priors"] = self.family._priors(parameters)
         return parameters
 
-    def expect(self, parameters: Parameters, data: Dataset) -> tuple[float, Statistics]:
-        """The E-step, made wherever the data lie, and added in the order of their partitions."""
+    def expect(
+        self, parameters: Parameters, data: Dataset, origins: Parameters | None = None
+    ) -> tuple[float, Statistics]:
+        """The E-step, made wherever the data lie, and added in the order of their partitions.
+
+        Moments are about the `origins`, which by default are the parameters themselves.
+        """
         if type(data) is not Dataset:
-            totals, parts = zip(*data.each(partial(self.expect, parameters)), strict=True)
+            totals, parts = zip(*data.each(partial(self.expect, parameters, origins=origins)), strict=True)
             return sum(totals), reduce(lambda a, b: combine(a, 1, b, 1), parts)
         family, transitions, weights = self.family, self.transitions, data.weights
         if weights is not None and (unit := weights.max()) != 1:  # the kernels take weights up to 1
-            total, statistics = self.expect(parameters, replace(data, weights=weights / unit))
+            total, statistics = self.expect(parameters, replace(data, weights=weights / unit), origins)
             return float(total * unit), combine(statistics, unit)
         source = family._source(parameters, data.X, transitions.n_states)
+        if origins is not None:
+            source.take_origins(family._source(origins, data.X, transitions.n_states))
         problem = pose(parameters, source, data.lengths, self.n_jobs, data.states, True, data.covariates)
         total, starts, moves = problem.expect(weights)
         return total, {
@@ -88,12 +96,25 @@ class Learner:
         new |= self.family._maximise(parameters, statistics["emission"], self.free)
         return new
 
-    def sharpened(self, old: Parameters, new: Parameters, data: Dataset) -> Parameters:
-        """The same update, redone from moments about the new means if it moved so far as to lose digits."""
-        if (origins := self.family._better_origins(old, new)) is None:
-            return new
-        old = old | {"origins": origins}
-        return self.maximise(old, self.expect(old, data)[1]) | {"origins": None}
+    def update(
+        self, parameters: Parameters, data: Dataset, blend: Callable[..., Statistics] | None = None
+    ) -> tuple[float, Parameters, Statistics, Parameters]:
+        """Both steps: the log-likelihood, the new parameters, and their statistics with the origins of those.
+
+        Moments about a point far from the data lose the digits of the variance. The update shows where the
+        data lie, so they are then gathered again about that.
+        """
+        origins = parameters
+        moved: Parameters = {}
+        for _ in range(MOST_GATHERINGS):
+            origins = origins | moved if moved else parameters
+            log_likelihood, statistics = self.expect(parameters, data, origins if moved else None)
+            if blend is not None:
+                statistics = blend(statistics, origins)
+            new = self.maximise(origins, statistics)
+            if not (moved := self.family._recentred(origins, new, statistics["emission"])):
+                break
+        return log_likelihood, new, statistics, origins
 
     def revived(self, parameters: Parameters, start: Parameters, least: float) -> Parameters:
         """Give a chance to whatever was possible at the `start` and has merely not been seen since."""
@@ -120,12 +141,8 @@ class Run:
         monitor, parameters = self.monitor, self.parameters
         if monitor.iter >= n_iter or (monitor.iter and monitor.converged):
             return
-        outer = 0, monitor.n_iter - 1
-        for iteration in range(monitor.iter, n_iter):
-            log_likelihood, statistics = learner.expect(parameters, data)
-            old, parameters = parameters, learner.maximise(parameters, statistics)
-            if iteration in outer:  # between those, the next iteration makes up for it
-                parameters = learner.sharpened(old, parameters, data)
+        for _ in range(monitor.iter, n_iter):
+            log_likelihood, parameters, statistics, _origins = learner.update(parameters, data)
             monitor.report(log_likelihood)
             on_step(log_likelihood)
             if monitor.converged:
@@ -137,17 +154,24 @@ def step(
     learner: Learner, parameters: Parameters, running: Statistics | None, data: Dataset, rate: float
 ) -> tuple[float, Parameters, Statistics]:
     """Stepwise EM: move the `running` statistics toward a batch's by `rate`, and maximise them."""
-    log_likelihood, batch = learner.expect(parameters, data)
     family = learner.family
-    if running is None:
-        running = {
-            "chain": learner.transitions.implied(parameters, batch["chain"]),
-            "emission": family._implied(parameters, batch["emission"]),
-        }
-    running = combine(running, 1 - rate, batch, rate)
-    new = learner.revived(learner.maximise(parameters, running), parameters, UNSEEN)
+
+    def blend(batch: Statistics, origins: Parameters) -> Statistics:
+        earlier, before = running, parameters
+        if earlier is None:
+            before = origins | {name: parameters[name] for name in family.letters}
+            earlier = {
+                "chain": learner.transitions.implied(parameters, batch["chain"]),
+                "emission": family._implied(before, batch["emission"]),
+            }
+        if origins is not parameters:
+            earlier = earlier | {"emission": family._carried(earlier["emission"], before, origins)}
+        return combine(earlier, 1 - rate, batch, rate)
+
+    log_likelihood, new, blended, origins = learner.update(parameters, data, blend)
+    new = learner.revived(new, parameters, UNSEEN)
     carried = {
-        "chain": learner.transitions.carried(running["chain"], parameters, new),
-        "emission": family._carried(running["emission"], parameters, new),
+        "chain": learner.transitions.carried(blended["chain"], parameters, new),
+        "emission": family._carried(blended["emission"], origins, new),
     }
     return log_likelihood, new, carried

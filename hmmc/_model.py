@@ -146,7 +146,9 @@ class Model(Saveable, BaseEstimator):
         try:
             if type(X) is ndarray and X.ndim == 2:
                 X = family._encode(parameters, X, lengths)
-            elif (direct := family._encode_directly(parameters, X)) and (direct[1] is None or lengths is None):
+            elif (direct := family._encode_directly(parameters, X)) and (
+                direct[1] is None or lengths is None
+            ):
                 X, lengths = direct[0], direct[1] if lengths is None else lengths
             else:
                 X, lengths, _ = self._read(family, parameters, X, lengths)

@@ -58,7 +58,11 @@ class Preparing(Model):
             return self._prepare_partitions(family, given, X)
         items, n_states = X, check_integer(self.n_components, "n_components", 1)
         X, own_lengths, names = self._read(family, given, X, lengths)
-        if own_lengths is not lengths and _might_be_rows(items, X, own_lengths) and not family._n_columns(given):
+        if (
+            own_lengths is not lengths
+            and _might_be_rows(items, X, own_lengths)
+            and not family._n_columns(given)
+        ):
             warnings.warn(
                 f"X is read as {len(items)} sequences of {own_lengths[0]} steps and one column. If its items "
                 "are the rows of one sequence, pass np.array(X); if not, pass np.array(X)[..., None]",
@@ -106,4 +110,6 @@ class Preparing(Model):
 
 def _might_be_rows(items: Any, X: np.ndarray, lengths: np.ndarray) -> bool:
     """Whether the sequences look like ``list(table)``: flat, equally long, and more than they are long."""
-    return X.shape[1:] == (1,) and len(lengths) > lengths[0] and np.ndim(items[0]) == 1 and not np.ptp(lengths)
+    return (
+        X.shape[1:] == (1,) and len(lengths) > lengths[0] and np.ndim(items[0]) == 1 and not np.ptp(lengths)
+    )

@@ -10,16 +10,20 @@ whatever is left of the trials; if that number is not known, the row is wholly m
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, M_PI, isnan, lgamma, log
 
 from hmmc._core.arrays cimport doubles, reserve
-from hmmc._core.chain cimport CHUNK
+from hmmc._core.batches cimport as_doubles, look_up
 from hmmc._core.checks cimport as_floats, as_rows
-from hmmc._core.rows cimport add, fill, take_logs
+from hmmc._core.product cimport Strided, add_product
+from hmmc._core.rows cimport fill, take_logs
 from hmmc._core.source cimport Source
-from hmmc._core.tile cimport PANEL, Product, tile_product
-from hmmc._core.vector cimport LANES, choose, less, splat, vec, vectors, vlog, vmax
+from hmmc._core.strips cimport STRIP, is_wide, read_strip, strip_steps
+from hmmc._core.vector cimport (
+    LANES, choose, equal, hmax, less, mask, prefetch, splat, vec, vectors, vlog, vmax, vmin,
+)
 
 cnp.import_array()
 
@@ -30,28 +34,52 @@ cdef double[TABULATED] LOG_FACTORIALS = [lgamma(n + 1) for n in range(TABULATED)
 cdef double LOG_ZERO = -1e280  # finite, so that a count of 0 times it is 0
 cdef double MAX_COUNT = 2.0**53
 
+# Some steps of the data, as strips.
+ctypedef struct Steps:
+    vec* counts  # of each column, with 0 where it is missing
+    vec* gaps  # 1 there, and 0 elsewhere; written only if there is `any_gap`
+    vec totals[STRIP]
+    vec unseen[STRIP]  # the trials that fell in missing columns
+    vec largest
+    bint any_gap
 
-cdef inline double log_factorial(double n) noexcept nogil:
-    if n < TABULATED:
-        return LOG_FACTORIALS[<Py_ssize_t>n]
-    return (n + 0.5) * log(n) - n + 0.5 * log(2 * M_PI) + (1 - 1 / (30 * n * n)) / (12 * n)  # Stirling
+
+cdef inline vec log_factorial(vec n, bint all_tabulated) noexcept nogil:
+    cdef vec found = look_up(LOG_FACTORIALS, vmin(n, splat(TABULATED - 1)))
+    if all_tabulated:
+        return found
+    cdef vec inverse = splat(1) / n
+    cdef vec stirling = (n + splat(0.5)) * vlog(n) - n + splat(0.5 * log(2 * M_PI))
+    stirling += (splat(1.0 / 12) - inverse * inverse * splat(1.0 / 360)) * inverse
+    return choose(less(n, splat(TABULATED)), found, stirling)
 
 
-cdef inline bint is_count(double x) noexcept nogil:
-    return 0 <= x <= MAX_COUNT and x == <long long>x
+cdef inline vec whole_part(vec x) noexcept nogil:
+    """x itself only if it is a count."""
+    cdef vec held = vmin(vmax(x, splat(0)), splat(MAX_COUNT)), big = splat(MAX_COUNT / 2)
+    return choose(less(held, big), (held + big) - big, held)
 
 
+cdef inline Strided by_step(const vec* strips) noexcept nogil:
+    return Strided(<const double*>strips, 1, STRIP * LANES)
+
+
+cdef inline Strided by_column(const vec* strips) noexcept nogil:
+    return Strided(<const double*>strips, STRIP * LANES, 1)
+
+
+@cython.final
 cdef class Counts(Source):
     """`rates` is (n_states, n_columns). `trials`, for a multinomial, is NaN if rows may have any total.
 
     The columns of `totals` are each count's sum, the posterior mass, and for a Poisson the mass with
-    which each column was missing.
+    which each column was missing. For a multinomial, those last times the rates are the unseen counts.
     """
 
     cdef cnp.ndarray array
     cdef const double* x
     cdef Py_ssize_t dims
-    cdef bint poisson
+    cdef bint poisson, integers  # the latter, if `x` is really int64
     cdef double trials
     cdef double* rates  # a row for each column, as are the logs
     cdef double* logs
@@ -61,14 +89,17 @@ cdef class Counts(Source):
         cdef cnp.ndarray table = as_floats(rates, "rates")
         cdef Py_ssize_t n_states, d, j
         n_states, self.dims = np.shape(table)
-        self.array = as_rows(X, self.dims)
+        self.integers = (
+            cnp.PyArray_CheckExact(X) and cnp.PyArray_TYPE(X) == cnp.NPY_INT64 and cnp.PyArray_ISCARRAY_RO(X)
+            and X.shape[1:] == (self.dims,)
+        )
+        self.array = X if self.integers else as_rows(X, self.dims)
         self.set_shape(cnp.PyArray_DIM(self.array, 0), n_states)
         self.x, self.poisson = doubles(self.array), trials is None
         self.trials = np.nan if trials is None else trials
         cdef Py_ssize_t width = self.width, size = self.dims * width
-        self.n_statistics, self.n_scratch = 2 * size + width, (CHUNK + 1) * (self.dims + 1) + LANES
-        self.n_scratch -= self.n_scratch % LANES
-        self.cost = width + self.dims * (1 + width / 25.0)
+        self.n_statistics, self.n_scratch = 2 * size + width, (2 * self.dims + width) * STRIP * LANES + width
+        self.cost = width + self.dims * (0.5 + width / 50.0)
         self.rates = reserve(self.memory, 2 * size + width)
         self.logs, self.constant = self.rates + size, self.rates + 2 * size
         fill(self.rates, 0, size)
@@ -83,7 +114,7 @@ cdef class Counts(Source):
             vectors(self.logs)[j] = vmax(vectors(self.logs)[j], splat(LOG_ZERO))
 
     def explain_fault(self):
-        X = self.array
+        X = self.array.astype(float)
         wrong = ~np.isnan(X) & ((X < 0) | (X > MAX_COUNT) | (X != np.floor(X)))
         if wrong.any():
             row = wrong.any(axis=1).argmax()
@@ -92,101 +123,136 @@ cdef class Counts(Source):
         row = np.argmax((totals > self.trials) | (X.sum(axis=1) < self.trials))
         return f"row {row} of X sums to {totals[row]:g}, but n_trials is {self.trials:g}"
 
-    cdef bint read(self, Py_ssize_t time, Py_ssize_t n, double* counts, double* offsets) noexcept nogil:
-        """Copy rows with 0 for NaN, and the terms that no state affects. Returns whether any had gaps."""
-        cdef Py_ssize_t dims = self.dims, t, d
-        cdef const double* x = self.x + time * dims
-        cdef double value, total, offset
-        cdef bint gap, any_gap = False
-        for t in range(n):
-            total, offset, gap = 0, 0, False
-            for d in range(t * dims, (t + 1) * dims):
-                value = x[d]
-                if not is_count(value):
-                    if not isnan(value):
-                        self.faulty = True
-                    value, gap = 0, True
-                counts[d] = value
-                total += value
-                offset -= log_factorial(value)
-            any_gap |= gap
-            if self.poisson:
-                pass
-            elif total > self.trials or (total < self.trials and not gap):
+    cdef inline void read(self, Steps* steps, Py_ssize_t time, Py_ssize_t n, vec* scratch, int count) noexcept nogil:
+        cdef Py_ssize_t dims = self.dims, d, v
+        cdef vec totals[STRIP]
+        cdef vec value, largest = splat(0), odd = splat(0)
+        steps.counts, steps.gaps = scratch, scratch + dims * STRIP
+        prefetch(self.x + time * dims, 8 * n * dims, min(8 * n * dims, 2048))
+        read_strip(scratch, self.x + time * dims, n, dims, count)
+        for v in range(count):
+            totals[v] = steps.unseen[v] = splat(0)
+        for d in range(dims):
+            for v in range(count):
+                value = as_doubles(scratch[d * STRIP + v]) if self.integers else scratch[d * STRIP + v]
+                scratch[d * STRIP + v] = value
+                odd = choose(equal(whole_part(value), value), odd, splat(1))
+                totals[v], largest = totals[v] + value, vmax(largest, value)
+        for v in range(count):
+            steps.totals[v] = totals[v]
+        steps.largest, steps.any_gap = largest, hmax(odd) > 0
+        if steps.any_gap:
+            self.read_gaps(steps, count)
+        elif not isnan(self.trials):
+            for v in range(count):
+                odd = choose(equal(totals[v], splat(self.trials)), odd, splat(1))
+            if hmax(odd):
                 self.faulty = True
-            elif not gap:
-                offset += log_factorial(total)
-            elif isnan(self.trials):
-                offset = 0
-                for d in range(t * dims, (t + 1) * dims):
-                    counts[d] = 0
-            else:
-                offset += log_factorial(self.trials) - log_factorial(self.trials - total)
-            offsets[t] = offset
-        return any_gap
 
-    cdef inline double unseen(self, const double* counts) noexcept nogil:
-        """The trials that fell in a row's missing columns."""
-        cdef Py_ssize_t d
-        cdef double left = self.trials
-        for d in range(self.dims):
-            left -= counts[d]
-        return left if left > 0 else 0
+    cdef void read_gaps(self, Steps* steps, int count) noexcept nogil:
+        """Go over the steps again, since some value is missing or is no count."""
+        cdef Py_ssize_t d, v
+        cdef vec value, total, gappy, left, faults = splat(0)
+        cdef mask counted
+        steps.largest = splat(0)
+        for v in range(count):
+            total = gappy = splat(0)
+            for d in range(self.dims):
+                value = steps.counts[d * STRIP + v]
+                counted = equal(whole_part(value), value)
+                faults = choose(counted, faults, choose(equal(value, value), splat(1), faults))
+                value = steps.counts[d * STRIP + v] = choose(counted, value, splat(0))
+                steps.gaps[d * STRIP + v] = choose(counted, splat(0), splat(1))
+                total, gappy = total + value, vmax(gappy, steps.gaps[d * STRIP + v])
+                steps.largest = vmax(steps.largest, value)
+            if not isnan(self.trials):
+                left = splat(self.trials) - total
+                steps.unseen[v], total = vmax(left, splat(0)) * gappy, splat(self.trials)
+                faults = choose(equal(steps.unseen[v], left), faults, splat(1))
+            elif not self.poisson:
+                total *= splat(1) - gappy
+                for d in range(self.dims):
+                    steps.counts[d * STRIP + v] *= splat(1) - gappy
+            steps.totals[v] = total
+        if hmax(faults):
+            self.faulty = True
 
-    cdef inline vec missing_rate(self, Py_ssize_t time, Py_ssize_t j) noexcept nogil:
-        """The sum of the rates of a row's missing columns."""
-        cdef Py_ssize_t d
-        cdef vec total = splat(0)
+    cdef inline void find_offsets(self, vec* offsets, const Steps* steps, int count) noexcept nogil:
+        """The terms that no state affects."""
+        cdef Py_ssize_t d, v
+        cdef bint small = hmax(steps.largest) < TABULATED
+        for v in range(count):
+            offsets[v] = splat(0)
+            if not self.poisson:
+                offsets[v] = log_factorial(steps.totals[v], self.trials < TABULATED)
+            if not self.poisson and steps.any_gap:
+                offsets[v] -= log_factorial(steps.unseen[v], self.trials < TABULATED)
         for d in range(self.dims):
-            if isnan(self.x[time * self.dims + d]):
-                total += vectors(self.rates + d * self.width)[j]
-        return total
+            for v in range(count):
+                offsets[v] -= log_factorial(steps.counts[d * STRIP + v], small)
+
+    cdef double* missing_rates(self, const Steps* steps, Py_ssize_t n) noexcept nogil:
+        """A row for each step, of the sums of the rates of its missing columns."""
+        cdef Py_ssize_t width = self.width
+        cdef double* zeros = <double*>(steps.gaps + self.dims * STRIP)
+        fill(zeros, 0, width)
+        add_product(zeros + width, zeros, 0, by_step(steps.gaps), self.rates, n, self.dims, width, width)
+        return zeros + width
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, width = self.width, t, j
-        cdef double* offsets = scratch + n * dims
-        cdef bint any_gap = self.read(time, n, scratch, offsets)
-        cdef double unseen
+        cdef Py_ssize_t width = self.width, size, t, j
+        cdef Steps steps
+        cdef vec offsets[STRIP]
         cdef vec value
-        tile_product(Product(
-            left=scratch, left_row=dims, left_inner=1, right=self.logs, right_inner=width,
-            right_panel=PANEL * LANES, initial=self.constant, initial_row=0, out=out, out_row=width,
-            rows=n, inner=dims, vectors=width // LANES, weights=NULL, second_weights=NULL, second_out=NULL,
-        ))
-        for t in range(n):
-            unseen = self.unseen(scratch + t * dims) if any_gap else 0
+        cdef const double* missing = NULL
+        cdef double unseen
+        while n:
+            size = strip_steps(n)
+            if is_wide(size):
+                self.read(&steps, time, size, vectors(scratch), STRIP)
+                self.find_offsets(offsets, &steps, STRIP)
+            else:
+                self.read(&steps, time, size, vectors(scratch), 1)
+                self.find_offsets(offsets, &steps, 1)
+            add_product(out, self.constant, 0, by_step(steps.counts), self.logs, size, self.dims, width, width)
+            if steps.any_gap:
+                missing = self.missing_rates(&steps, size)
+            for t in range(size if steps.any_gap else 0):
+                unseen = (<double*>steps.unseen)[t]
+                for j in range(width // LANES if self.poisson or unseen else 0):
+                    value = vectors(missing + t * width)[j]
+                    vectors(out + t * width)[j] += value if self.poisson else splat(unseen) * vlog(value)
             for j in range(width // LANES):
-                value = vectors(out + t * width)[j] + splat(offsets[t])
-                if any_gap and self.poisson:
-                    value += self.missing_rate(time + t, j)
-                elif unseen:
-                    value += splat(unseen) * vlog(self.missing_rate(time + t, j))
-                value = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
-                vectors(out + t * width)[j] = value
+                for t in range(size):
+                    value = vectors(out + t * width)[j] + splat((<double*>offsets)[t])
+                    vectors(out + t * width)[j] = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
+            time, n, out = time + size, n - size, out + size * width
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, width = self.width, t, d, j
-        cdef bint any_gap = self.read(time, n, scratch, scratch + n * dims)
-        cdef const double* posterior
-        cdef double unseen
-        tile_product(Product(
-            left=scratch, left_row=1, left_inner=dims, right=posteriors, right_inner=width,
-            right_panel=PANEL * LANES, initial=statistics, initial_row=width, out=statistics, out_row=width,
-            rows=dims, inner=n, vectors=width // LANES, weights=NULL, second_weights=NULL, second_out=NULL,
-        ))
-        for t in range(n):
-            posterior = posteriors + t * width
-            add(statistics + dims * width, posterior, width)
-            unseen = self.unseen(scratch + t * dims) if any_gap else 0
-            for d in range(dims if any_gap else 0):
-                if not isnan(self.x[(time + t) * dims + d]):
-                    continue
-                if self.poisson:
-                    add(statistics + (dims + 1 + d) * width, posterior, width)
-                for j in range(width // LANES if unseen else 0):  # its expected share of the unseen trials
-                    vectors(statistics + d * width)[j] += (
-                        vectors(posterior)[j] * splat(unseen) * vectors(self.rates + d * width)[j]
-                        / vmax(self.missing_rate(time + t, j), splat(1e-300))
-                    )
+        cdef Py_ssize_t dims = self.dims, width = self.width, size, t, j
+        cdef double* missed = statistics + (dims + 1) * width
+        cdef double* shares
+        cdef Steps steps
+        cdef vec mass
+        while n:
+            size = strip_steps(n)
+            if is_wide(size):
+                self.read(&steps, time, size, vectors(scratch), STRIP)
+            else:
+                self.read(&steps, time, size, vectors(scratch), 1)
+            add_product(statistics, statistics, width, by_column(steps.counts), posteriors, dims, size, width, width)
+            for j in range(width // LANES):
+                mass = splat(0)
+                for t in range(size):
+                    mass += vectors(posteriors + t * width)[j]
+                vectors(statistics + dims * width)[j] += mass
+            if steps.any_gap:
+                shares = <double*>posteriors if self.poisson else self.missing_rates(&steps, size)
+                for t in range(0 if self.poisson else size):
+                    for j in range(t * width // LANES, (t + 1) * width // LANES):
+                        mass = vectors(posteriors)[j] * splat((<double*>steps.unseen)[t])
+                        vectors(shares)[j] = mass / vmax(vectors(shares)[j], splat(1e-280))
+                add_product(missed, missed, width, by_column(steps.gaps), shares, dims, size, width, width)
+            time, n, posteriors = time + size, n - size, posteriors + size * width

@@ -5,6 +5,6 @@ import numpy as np
 from hmmc._core.source import Source
 
 class Gaussians(Source):
-    def __init__(
-        self, means: np.ndarray, covars: np.ndarray, X: Any, origins: np.ndarray | None = None, /
-    ) -> None: ...
+    def __init__(self, means: np.ndarray, covars: np.ndarray, X: Any, /) -> None: ...
+    @property
+    def moments(self) -> dict[str, np.ndarray]: ...

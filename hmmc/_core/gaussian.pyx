@@ -14,35 +14,35 @@ from hmmc._core.arrays cimport doubles, reserve
 from hmmc._core.checks cimport as_floats, as_rows
 from hmmc._core.rows cimport all_finite, scale
 from hmmc._core.source cimport Source
-from hmmc._core.strips cimport Strips
-from hmmc._core.vector cimport LANES, lane, vec
+from hmmc._core.strip_source cimport StripSource
+from hmmc._core.vector cimport LANES, vec
 
 cnp.import_array()
 
-cdef double LEAST_VARIANCE = 1e-305  # its inverse must be finite
 
+cdef class Gaussians(StripSource):
+    """`means` is (n_states, n_columns), or (n_states, n_mix, n_columns) for the components of a mixture.
 
-cdef class Gaussians(Strips):
-    """`means` is (n_states, n_columns).
-
-    The columns of `totals` begin with the posterior mass, the first moments and the second moments.
-    Those are about the means, or about `origins` if they are given.
+    A pass leaves `moments`: the posterior "mass" of each column, and its "first" and "second" moments.
+    `totals` is the mass of the rows that had any column.
     """
 
-    def __cinit__(self, means, covars, X, origins=None):
+    def __cinit__(self, means, covars, X):
         self.means, self.covars = as_floats(means, "means_"), as_floats(covars, "covars_")
-        if cnp.PyArray_NDIM(self.means) != 2 or not cnp.PyArray_SIZE(self.means):
+        if cnp.PyArray_NDIM(self.means) not in (2, 3) or not cnp.PyArray_SIZE(self.means):
             raise ValueError(f"means_ must have shape (n_states, n_features), not {np.shape(self.means)}")
-        self.dims = cnp.PyArray_DIM(self.means, 1)
+        self.dims = cnp.PyArray_DIM(self.means, cnp.PyArray_NDIM(self.means) - 1)
         self.array = as_rows(X, self.dims)
         self.x, self.origins = doubles(self.array), self.means
-        if origins is not None:
-            self.origins = as_floats(np.broadcast_to(origins, np.shape(self.means)), "origins")
         if not all_finite(doubles(self.means), cnp.PyArray_SIZE(self.means)):
             raise ValueError("means_ holds NaN or infinity")
         if not all_finite(doubles(self.covars), cnp.PyArray_SIZE(self.covars)):
             raise ValueError("covars_ holds NaN or infinity")
-        self.set_strips(cnp.PyArray_DIM(self.array, 0), cnp.PyArray_DIM(self.means, 0), 2 * self.dims)
+        self.set_strips(len(self.array), cnp.PyArray_SIZE(self.means) // self.dims, 2 * self.dims)
+        self.centres = self.about = self.pack(doubles(self.means))
+
+    def take_origins(self, Gaussians other not None):
+        self.origins, self.about = other.means, self.pack(doubles(other.means))
 
     cdef vec* pack(self, const double* rows) except NULL:
         """A row for each state, as a block of vectors for every LANES states. Padding repeats the last."""
@@ -55,12 +55,14 @@ cdef class Gaussians(Strips):
                 lane_of(blocks + state // LANES * dims, state)[d * LANES] = row[d]
         return blocks
 
-    cdef int check_variance(self, vec variance, vec least, Py_ssize_t block, str cure) except -1:
-        cdef int i
-        for i in range(LANES):
-            if not lane(variance, i) >= max(LEAST_VARIANCE, lane(least, i)):
-                raise ValueError(f"covars_ of state {block * LANES + i} must be positive{cure}")
-        return 0
+    cdef int refuse(self, Py_ssize_t gaussian, str need) except -1:
+        raise ValueError(f"covars_ of state {gaussian * len(self.means) // self.n_states} must be {need}")
+
+    cdef tuple new_moments(self, bint full):
+        shape = (<object>self.means).shape
+        arrays = np.empty(shape), np.empty(shape), np.empty(shape + shape[len(shape) - full:])
+        self.moments = {"mass": arrays[0], "first": arrays[1], "second": arrays[2]}
+        return arrays
 
     def explain_fault(self):
         row = np.isinf(self.array).any(axis=1).argmax()
@@ -75,7 +77,7 @@ cdef class Gaussians(Strips):
 
     cdef void complete_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         """`log_rows`, with NaN or -inf for a row that has a gap."""
-        Strips.log_rows(self, time, n, out, scratch)
+        StripSource.log_rows(self, time, n, out, scratch)
 
     cdef void gappy_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         """`log_rows`, with the marginal density of the observed columns."""
@@ -99,7 +101,7 @@ cdef class Gaussians(Strips):
 
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         if self.suits_strips(n) and not self.is_gappy(time, n):
-            return Strips.scaled_rows(self, time, n, out, scratch)
+            return StripSource.scaled_rows(self, time, n, out, scratch)
         return Source.scaled_rows(self, time, n, out, scratch)
 
     cdef void drop_empty_rows(

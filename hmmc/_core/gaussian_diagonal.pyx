@@ -12,10 +12,11 @@ from libc.math cimport sqrt
 from hmmc._core.arrays cimport doubles, reserve
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.densities cimport log_density
-from hmmc._core.gaussian cimport Gaussians, lane_of
-from hmmc._core.moments cimport FEW, MOST_SUMS, add_to, sum_moments
+from hmmc._core.gaussian cimport Gaussians, is_variance, lane_of
+from hmmc._core.moments cimport FEW, MOST_SUMS, add_to, in_vectors, sum_columns, sum_moments
 from hmmc._core.padding cimport log_padding
-from hmmc._core.strips cimport STRIP, Strips, is_wide, read_strip
+from hmmc._core.strip_source cimport StripSource
+from hmmc._core.strips cimport STRIP, is_wide, read_strip
 from hmmc._core.triangles cimport invert_variance
 from hmmc._core.vector cimport LANES, choose, equal, hmax, load, mask, prefetch, splat, vec, vectors, vmax
 
@@ -31,15 +32,17 @@ cdef enum Way:  # of finding z
 
 @cython.final
 cdef class DiagonalGaussians(Gaussians):
-    """`covars` holds variances. `totals` ends with the mass of the rows that lacked each column, but not all."""
+    """`covars` holds variances.
+
+    The statistics are rows: the mass, and for each column the first moment, then the second, and then the
+    mass of the steps that lacked it but not all the others.
+    """
 
     # Each has a block of vectors for every LANES states.
-    cdef vec* centres
     cdef vec* scales  # 1 / sqrt(2v)
     cdef vec* offsets  # mean * scale, or NULL unless all the means are NEAR
     cdef vec* peaks  # each column's log density at the mean
     cdef vec* constants  # their sum
-    cdef vec* about  # the origins
     cdef double* laws  # for `log_density`, or NULL if the states fill their lanes
 
     def __cinit__(self, *_):
@@ -51,15 +54,16 @@ cdef class DiagonalGaussians(Gaussians):
         self.n_statistics = (1 + 3 * dims) * width
         self.n_scratch = max(self.n_scratch, (CHUNK + 1) * width)
         self.cost = width * (1 + dims / 12.0)
-        self.centres, self.scales = self.pack(doubles(self.means)), self.pack(doubles(self.covars))
-        self.about = self.centres if self.origins is self.means else self.pack(doubles(self.origins))
+        for d in range(self.n_states * dims):
+            if not is_variance(doubles(self.covars)[d]):
+                self.refuse(d // dims, "positive")
+        self.scales = self.pack(doubles(self.covars))
         self.constants = <vec*>reserve(self.memory, (1 + 2 * dims) * width)
         self.peaks = self.constants + width // LANES
         self.offsets = self.peaks + dims * width // LANES
         for block in range(width // LANES):
             self.constants[block] = log_padding(self.n_states, block)
             for d in range(block * dims, (block + 1) * dims):
-                self.check_variance(self.scales[d], splat(0), block, "")
                 self.peaks[d] = invert_variance(self.scales + d)
                 self.constants[block] += self.peaks[d]
         if 4 * self.n_states <= 3 * width or (width == LANES and dims < LANES):
@@ -151,7 +155,7 @@ cdef class DiagonalGaussians(Gaussians):
 
     cdef void complete_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         if self.suits_strips(n):
-            Strips.log_rows(self, time, n, out, scratch)
+            StripSource.log_rows(self, time, n, out, scratch)
         elif self.dims == 1:
             self.fill_rows(time, n, out, 1, CAREFUL)
         elif self.offsets != NULL:
@@ -185,6 +189,9 @@ cdef class DiagonalGaussians(Gaussians):
             self.drop_empty_rows(time, n, posteriors, scratch)
             self.gather_gappy(x, n, scratch, statistics)
             return
+        if dims >= LANES and 3 * self.n_states * in_vectors(dims) < 2 * self.width * dims and n >= 8:
+            self.gather_by_state(x, n, posteriors, statistics)
+            return
         for block in range(self.width // LANES):
             origins = self.about + block * dims
             for d in range(last // FEW):
@@ -198,6 +205,22 @@ cdef class DiagonalGaussians(Gaussians):
             else:
                 self.add_columns(statistics, posteriors, x, n, origins, last, FEW, True)
             statistics, posteriors = statistics + LANES, posteriors + LANES
+
+    cdef void gather_by_state(
+        self, const double* x, Py_ssize_t n, const double* posteriors, double* statistics
+    ) noexcept nogil:
+        """With columns across the lanes, since the states would leave many empty."""
+        cdef Py_ssize_t dims = self.dims, width = self.width, state, block, d, i
+        cdef const double* origins = <const double*>cnp.PyArray_DATA(self.origins)
+        cdef vec sums[3]
+        for state in range(self.n_states):
+            for block in range(in_vectors(dims) // LANES):
+                d = min(block * LANES, dims - LANES)  # the last vector overlaps the one before
+                sum_columns(sums, posteriors + state, width, x + d, dims, n, load(origins + state * dims + d))
+                for i in range(block * LANES - d, LANES):
+                    statistics[(1 + d + i) * width + state] += lane_of(sums + 1, i)[0]
+                    statistics[(1 + dims + d + i) * width + state] += lane_of(sums + 2, i)[0]
+            statistics[state] += lane_of(sums, 0)[0]
 
     cdef void gather_gappy(
         self, const double* x, Py_ssize_t n, const double* posteriors, double* statistics
@@ -222,3 +245,14 @@ cdef class DiagonalGaussians(Gaussians):
                 add_to(statistics + (1 + 2 * dims + d) * width, missed)
             add_to(statistics, total)
             statistics, posteriors = statistics + LANES, posteriors + LANES
+
+    cdef int keep_totals(self, const double* statistics) except -1:
+        cdef Py_ssize_t dims = self.dims, width = self.width, state, d
+        cdef const double* own
+        mass, first, second = self.new_moments(False)
+        for state in range(self.n_states):
+            for d in range(dims):
+                own = statistics + (1 + d) * width + state
+                doubles(mass)[state * dims + d] = statistics[state] - own[2 * dims * width]
+                doubles(first)[state * dims + d], doubles(second)[state * dims + d] = own[0], own[dims * width]
+        return self.keep_rows(statistics, 1)

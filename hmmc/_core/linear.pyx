@@ -11,9 +11,9 @@ from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport doubles, reserve
 from hmmc._core.checks cimport as_floats, as_rows
+from hmmc._core.product cimport Strided, add_product
 from hmmc._core.rows cimport fill
 from hmmc._core.source cimport Source
-from hmmc._core.tile cimport PANEL, Product, tile_product
 from hmmc._core.vector cimport LANES, choose, less, splat, vectors
 
 cnp.import_array()
@@ -50,12 +50,8 @@ cdef class Linear(Source):
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         cdef Py_ssize_t size = self.size, width = self.width, j
-        tile_product(Product(
-            left=self.features + time * size, left_row=size, left_inner=1, right=self.coefficients,
-            right_inner=width, right_panel=PANEL * LANES, initial=self.padding, initial_row=0, out=out,
-            out_row=width, rows=n, inner=size, vectors=width // LANES, weights=NULL, second_weights=NULL,
-            second_out=NULL,
-        ))
+        cdef Strided features = Strided(self.features + time * size, size, 1)
+        add_product(out, self.padding, 0, features, self.coefficients, n, size, width, width)
         for j in range(n * width // LANES):
             vectors(out)[j] = choose(
                 less(splat(LOG_ZERO / 2), vectors(out)[j]), vectors(out)[j], splat(-INFINITY)
@@ -65,9 +61,5 @@ cdef class Linear(Source):
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
         cdef Py_ssize_t size = self.size, width = self.width
-        tile_product(Product(
-            left=self.features + time * size, left_row=1, left_inner=size, right=posteriors,
-            right_inner=width, right_panel=PANEL * LANES, initial=statistics, initial_row=width,
-            out=statistics, out_row=width, rows=size, inner=n, vectors=width // LANES, weights=NULL,
-            second_weights=NULL, second_out=NULL,
-        ))
+        cdef Strided features = Strided(self.features + time * size, 1, size)
+        add_product(statistics, statistics, width, features, posteriors, size, n, width, width)

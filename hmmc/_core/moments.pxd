@@ -51,12 +51,34 @@ cdef inline void sum_moments(
         out[i] = sums[0][i] + sums[1][i]
 
 
+cdef inline void sum_columns(
+    vec* out, const double* posteriors, Py_ssize_t width, const double* x, Py_ssize_t dims, Py_ssize_t n,
+    vec origins,
+) noexcept nogil:
+    """For one state: the mass, and the first and second moments of a vector of columns."""
+    cdef vec sums[2][3]
+    cdef vec mass, gap
+    cdef Py_ssize_t pair, way, t, i
+    for i in range(3):
+        sums[0][i] = sums[1][i] = splat(0)
+    for pair in range((n + 1) // 2):
+        for way in range(2):
+            t = 2 * pair + way
+            if t < n:
+                mass, gap = splat(posteriors[t * width]), load(x + t * dims) - origins
+                sums[way][0] += mass
+                sums[way][1] += mass * gap
+                sums[way][2] += mass * gap * gap
+    for i in range(3):
+        out[i] = sums[0][i] + sums[1][i]
+
+
 cdef inline Py_ssize_t in_vectors(Py_ssize_t size) noexcept nogil:
     return (size + LANES - 1) // LANES * LANES
 
 
 cdef inline Py_ssize_t products_scratch(Py_ssize_t dims) noexcept nogil:
-    return (2 * (CHUNK + 1) + BAND + 2) * in_vectors(dims)
+    return (2 * (CHUNK + 1) + BAND + 3) * in_vectors(dims)
 
 
 cdef inline void add_unpadded(double* totals, const double* row, Py_ssize_t size) noexcept nogil:
@@ -79,16 +101,18 @@ cdef inline void add_products(
     cdef double* weighted = gaps + (CHUNK + 1) * pitch
     cdef double* first = weighted + (CHUNK + 1) * pitch
     cdef double* zeros = first + pitch
-    cdef double* band = zeros + pitch
+    cdef double* centre = zeros + pitch
+    cdef double* band = centre + pitch
     cdef double mass, total = 0
-    fill(first, 0, 2 * pitch)
+    fill(first, 0, 3 * pitch)
+    add_unpadded(centre, origin, dims)
     for t in range(n):
         mass = posteriors[t * width]
         if mass < 1e-100:
             continue
         for j in range(pitch // LANES):
             if j < dims // LANES or (n - t) * dims >= pitch:
-                vectors(gaps + kept * pitch)[j] = vectors(x + t * dims)[j] - vectors(origin)[j]
+                vectors(gaps + kept * pitch)[j] = vectors(x + t * dims)[j] - vectors(centre)[j]
             else:  # a whole vector would pass the end of x
                 for d in range(j * LANES, pitch):
                     gaps[kept * pitch + d] = x[t * dims + d] - origin[d] if d < dims else 0

@@ -10,7 +10,7 @@ class Regressions(Source):
         intercepts: np.ndarray,
         coefs: np.ndarray,
         covars: np.ndarray,
-        centre: np.ndarray,
+        centres: np.ndarray,
         lagged: np.ndarray,
     ) -> None: ...
 
@@ -19,7 +19,7 @@ def refit(
     products: np.ndarray,
     intercepts: np.ndarray,
     coefs: np.ndarray,
-    centre: np.ndarray,
+    centres: np.ndarray,
     fits_intercepts: bool,
     fits_coefs: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...

@@ -1,6 +1,6 @@
 """Autoregressive emissions: a Gaussian about a linear function of earlier rows, one state in each lane.
 
-The statistics are the products among 1, the lags less a fixed centre, and each state's own
+The statistics are the products among 1, the lags less their centres, and each state's own
 residuals. The M-step then solves for a correction, so a series that wanders far costs no digits.
 """
 
@@ -10,17 +10,18 @@ from hmmc._core.distributions import NO_MASS
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, M_PI, NAN, isinf, isnan
+from libc.math cimport NAN, isinf, isnan
 
 from hmmc._core.arrays cimport doubles, indices, new_matrix, reserve
 from hmmc._core.checks cimport as_bounds, as_floats, as_rows
+from hmmc._core.densities cimport without_nan
 from hmmc._core.elimination cimport eliminate
 from hmmc._core.moments cimport add_to
 from hmmc._core.padding cimport log_padding
 from hmmc._core.rows cimport all_finite
 from hmmc._core.source cimport Source
-from hmmc._core.triangles cimport entry_of, factor, triangle
-from hmmc._core.vector cimport LANES, choose, equal, load, splat, store, vec, vlog
+from hmmc._core.triangles cimport entry_of, factor, invert_pivots, triangle
+from hmmc._core.vector cimport LANES, load, splat, store, vec
 
 cnp.import_array()
 
@@ -28,12 +29,13 @@ cdef double FLAT = 1e-12  # a lag with less than this share of variance to itsel
 
 
 cdef (Py_ssize_t, Py_ssize_t, Py_ssize_t) shape_of(
-    cnp.ndarray intercepts, cnp.ndarray coefs, cnp.ndarray centre
+    cnp.ndarray intercepts, cnp.ndarray coefs, cnp.ndarray centres
 ) except *:
     """The numbers of states, of columns, and of lagged values."""
     shape = (<object>coefs).shape
     if len(shape) != 4 or 0 in shape or not (
-        (<object>intercepts).shape == shape[::2] and shape[2] == shape[3] == cnp.PyArray_SIZE(centre)
+        (<object>intercepts).shape == shape[::2] and shape[2] == shape[3]
+        and (<object>centres).shape == (shape[0], shape[1] * shape[2])
     ):
         raise ValueError("intercepts_, coefs_ and centre_ do not suit one another")
     return shape[0], shape[2], shape[1] * shape[2]
@@ -67,17 +69,19 @@ cdef class Regressions(Source):
 
     cdef cnp.ndarray array
     cdef const double* rows
-    cdef double* centre  # of each lagged value
     cdef Py_ssize_t dims, n_lags
     # Each has a block of vectors for every LANES states.
     cdef vec* weights  # for each column, its intercept and then its coefficients
+    cdef vec* gathering_weights  # those whose residuals join the statistics
+    cdef vec* centres  # of each lagged value
     cdef vec* factors  # the log density at the mean, and then the covariance as L diag(v) L'
 
-    def __cinit__(self, intercepts, coefs, covars, centre, lagged):
+    def __cinit__(self, intercepts, coefs, covars, centres, lagged):
         cdef cnp.ndarray levels = as_floats(intercepts, "intercepts_"), slopes = as_floats(coefs, "coefs_")
-        cdef cnp.ndarray spreads = as_floats(covars, "covars_"), origin = as_floats(centre, "centre_")
+        cdef cnp.ndarray spreads = as_floats(covars, "covars_"), origin = as_floats(centres, "centre_")
         cdef Py_ssize_t n_states, dims, n_lags, j, state, d, i
         cdef double* out
+        cdef vec* factors
         n_states, dims, n_lags = shape_of(levels, slopes, origin)
         if not all_finite(doubles(levels), n_states * dims):
             raise ValueError("intercepts_ holds NaN or infinity")
@@ -91,13 +95,15 @@ cdef class Regressions(Source):
         self.n_statistics = triangle(1 + n_lags + dims) * self.width
         self.n_scratch = 4 * (1 + n_lags + dims) * LANES
         self.cost = self.width * (1 + dims * (n_lags + dims) / 8.0)
-        self.centre = reserve(self.memory, n_lags)
+        self.centres = <vec*>reserve(self.memory, n_lags * self.width)
         self.weights = <vec*>reserve(self.memory, dims * (1 + n_lags) * self.width)
         self.factors = <vec*>reserve(self.memory, (1 + triangle(dims)) * self.width)
-        for i in range(n_lags):
-            self.centre[i] = doubles(origin)[i % dims]
+        self.gathering_weights = self.weights
         for j in range(self.width):
             state = min(j, n_states - 1)  # padding repeats the last state
+            for i in range(n_lags):
+                out = <double*>(self.centres + j // LANES * n_lags + i) + j % LANES
+                out[0] = doubles(origin)[state * n_lags + i]
             for d in range(dims):
                 out = <double*>(self.weights + (j // LANES * dims + d) * (1 + n_lags)) + j % LANES
                 out[0] = doubles(levels)[state * dims + d]
@@ -107,15 +113,13 @@ cdef class Regressions(Source):
                 for i in range(d + 1):
                     out[entry_of(d, i) * LANES] = doubles(spreads)[(state * dims + d) * dims + i]
         for j in range(self.width // LANES):
-            self.factor_block(self.factors + j * (1 + triangle(dims)))
+            factors = self.factors + j * (1 + triangle(dims))
+            factor(factors + 1, dims, dims)
+            factors[0] = invert_pivots(factors + 1, dims)
 
-    cdef void factor_block(self, vec* factors) noexcept:
-        cdef Py_ssize_t d
-        factor(factors + 1, self.dims, self.dims)
-        factors[0] = splat(0)
-        for d in range(self.dims):
-            factors[0] -= splat(0.5) * vlog(splat(2 * M_PI) * factors[1 + triangle(d) + d])
-            factors[1 + triangle(d) + d] = splat(-0.5) / factors[1 + triangle(d) + d]
+    def take_origins(self, Regressions other not None):
+        self.memory.append(other)
+        self.gathering_weights, self.centres = other.weights, other.centres
 
     cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         cdef Py_ssize_t dims = self.dims, n_lags = self.n_lags, block, t, d, e
@@ -135,7 +139,7 @@ cdef class Regressions(Source):
                         for e in range(d):
                             residuals[d] -= factors[1 + triangle(d) + e] * residuals[e]
                         total += residuals[d] * factors[1 + triangle(d) + d] * residuals[d]
-                    total = choose(equal(total, total), total, splat(-INFINITY))  # NaN is an overflow
+                    total = without_nan(total)
                 store(out + t * self.width + block * LANES, total)
 
     cdef void gather(
@@ -151,7 +155,7 @@ cdef class Regressions(Source):
         cdef vec weighted[4]
         cdef const vec* weights
         for block in range(width // LANES):
-            weights = self.weights + block * dims * (1 + n_lags)
+            weights = self.gathering_weights + block * dims * (1 + n_lags)
             for t in range(0, n, 4):
                 for r in range(4):
                     row = self.rows + (time + min(t + r, n - 1)) * (dims + n_lags)
@@ -162,7 +166,7 @@ cdef class Regressions(Source):
                         continue
                     mass[r], terms[r * size] = load(posteriors + (t + r) * width + block * LANES), splat(1)
                     for i in range(n_lags):
-                        terms[r * size + 1 + i] = splat(row[dims + i] - self.centre[i])
+                        terms[r * size + 1 + i] = splat(row[dims + i]) - self.centres[block * n_lags + i]
                     find_residuals(terms + r * size + 1 + n_lags, row, weights, dims, n_lags)
                 total = statistics + block * LANES
                 for i in range(size):
@@ -198,7 +202,7 @@ def with_lags(X, Py_ssize_t order, lengths):
     return lagged
 
 
-def refit(products, intercepts, coefs, centre, bint fits_intercepts, bint fits_coefs):
+def refit(products, intercepts, coefs, centres, bint fits_intercepts, bint fits_coefs):
     """Least squares from the `totals` of Regressions: intercepts, coefs, residual squares, and mass.
 
     Eliminating the free inputs leaves their corrections beside them, and the new residuals' products
@@ -206,7 +210,7 @@ def refit(products, intercepts, coefs, centre, bint fits_intercepts, bint fits_c
     """
     cdef cnp.ndarray levels = as_floats(intercepts, "intercepts_").copy()
     cdef cnp.ndarray slopes = as_floats(coefs, "coefs_").copy()
-    cdef cnp.ndarray totals = as_floats(products, "products"), origin = as_floats(centre, "centre_")
+    cdef cnp.ndarray totals = as_floats(products, "products"), origin = as_floats(centres, "centre_")
     cdef Py_ssize_t n_states, dims, n_lags, state, i, j, d
     n_states, dims, n_lags = shape_of(levels, slopes, origin)
     cdef Py_ssize_t first = 1 + n_lags, size = first + dims
@@ -220,16 +224,17 @@ def refit(products, intercepts, coefs, centre, bint fits_intercepts, bint fits_c
     cdef double* shifts = gram + size * size  # a fixed intercept needs the lags without their centre
     cdef double* before = shifts + size
     cdef const double* own
+    cdef const double* centre
     cdef double least = 0, change
     for state in range(n_states):
         least += doubles(totals)[state * triangle(size)] * <double>NO_MASS
-    for i in range(size):
-        shifts[i] = doubles(origin)[(i - 1) % dims] if 0 < i < first and not fits_intercepts else 0
     for state in range(n_states):
         own = doubles(totals) + state * triangle(size)
         if not own[0] > least:
             continue
-        doubles(masses)[state] = own[0]
+        doubles(masses)[state], centre = own[0], doubles(origin) + state * n_lags
+        for i in range(size):
+            shifts[i] = centre[i - 1] if 0 < i < first and not fits_intercepts else 0
         for i in range(size):
             for j in range(size):
                 gram[i * size + j] = own[entry_of(i, j)] + shifts[i] * own[triangle(j)]
@@ -246,7 +251,7 @@ def refit(products, intercepts, coefs, centre, bint fits_intercepts, bint fits_c
             for i in range(n_lags):
                 change = gram[(1 + i) * size + first + d]
                 coefficient(slopes, state, d, i, dims, n_lags)[0] += change
-                doubles(levels)[state * dims + d] -= change * doubles(origin)[i % dims] * fits_intercepts
+                doubles(levels)[state * dims + d] -= change * centre[i] * fits_intercepts
             for j in range(dims):
                 doubles(squares)[(state * dims + d) * dims + j] = gram[(first + d) * size + first + j]
     return levels, slopes, squares, masses

@@ -17,7 +17,8 @@ from hmmc._core.batches cimport MOST_LANES, exp_all, transpose_square
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats
 from hmmc._core.rows cimport largest_across, pad_rows, padded, unpad_rows
-from hmmc._core.vector cimport LANES, choose, hmax, lane, less, prefetch, splat, vec, vectors, vmax
+from hmmc._core.strips cimport STRIP, level_strips, pad_strips, read_strip, write_rows
+from hmmc._core.vector cimport LANES, choose, hmax, hsum, lane, less, prefetch, splat, vec, vectors, vmax
 
 cnp.import_array()
 
@@ -32,6 +33,16 @@ cdef inline double level_rows(double* rows, Py_ssize_t n, Py_ssize_t width) noex
         for j in range(width // LANES):
             vectors(rows + t * width)[j] -= peak
     return lane(peaks, 0)
+
+
+cdef inline double scale_narrow_rows(double* rows, Py_ssize_t n_states) noexcept nogil:
+    """Exponentiate a strip's worth of rows of one vector, without the padding that is much of them."""
+    cdef vec strips[MOST_LANES * STRIP]
+    read_strip(strips, rows, STRIP * LANES, LANES, STRIP)
+    cdef vec peaks = level_strips(strips, STRIP * LANES, n_states, STRIP, True)
+    pad_strips(strips, n_states, LANES, 0)
+    write_rows(rows, strips, STRIP * LANES, LANES)
+    return hsum(peaks)
 
 
 cdef class Source:
@@ -78,9 +89,12 @@ cdef class Source:
     cdef double scaled_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
         """Write likelihoods, each row scaled to peak near 1. Returns the log of all that was taken out."""
         cdef Py_ssize_t width = self.width
-        cdef double peaks
+        cdef double peaks = 0
         self.log_rows(time, n, out, scratch)
-        peaks = level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
+        while 4 * self.n_states <= 3 * LANES and n >= STRIP * LANES:
+            peaks += scale_narrow_rows(out, self.n_states)
+            out, n = out + STRIP * LANES * LANES, n - STRIP * LANES
+        peaks += level_rows(out, n, LANES) if width == LANES else level_rows(out, n, width)
         exp_all(vectors(out), vectors(out), n * width // LANES)
         return peaks
 
@@ -88,6 +102,9 @@ cdef class Source:
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
         """Add the sufficient statistics of n observations."""
+
+    def take_origins(self, other):
+        """Gather moments about where `other` would, which differs only in the values of its parameters."""
 
     def log_likelihoods(self):
         """All of them, as an (n_steps, n_states) array."""

@@ -1,19 +1,24 @@
-from hmmc._core.batches cimport MOST_LANES, transpose_square
-from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, load, load_strided, splat, vec, vectors
+# Strips: a few vectors of consecutive steps, for each state or column.
+#
+# No lane is spent on padding however few the states are, each parameter is loaded once for the whole
+# strip, and a step's peak needs no shuffle.
+
+from libc.float cimport DBL_MAX
+
+from hmmc._core.batches cimport MOST_LANES, exp_batch, transpose_square
+from hmmc._core.vector cimport LANES, choose, lane_numbers, less, load, load_strided, splat, vec, vectors, vmax
 
 cdef enum:
     STRIP = 4  # vectors
 
 
-cdef class Strips(Source):
-    cdef int set_strips(self, Py_ssize_t n_steps, Py_ssize_t n_states, Py_ssize_t n_spare) except -1
-    cdef void log_strip(self, Py_ssize_t time, Py_ssize_t n, vec* logs, vec* spare) noexcept nogil
-
-
 cdef inline bint is_wide(Py_ssize_t n) noexcept nogil:
     """Whether a strip of n steps has STRIP vectors, and not just one."""
     return n > LANES
+
+
+cdef inline int strip_vectors(Py_ssize_t n) noexcept nogil:
+    return STRIP if is_wide(n) else 1
 
 
 cdef inline void read_strip(
@@ -76,3 +81,33 @@ cdef inline void pad_strips(vec* strips, Py_ssize_t n_states, Py_ssize_t width, 
     for state in range(n_states, width):
         for v in range(STRIP):
             strips[state * STRIP + v] = splat(value)
+
+
+cdef inline void exponentiate_strips(
+    vec* logs, vec* peaks, Py_ssize_t n_states, int count, bint floored
+) noexcept nogil:
+    """Turn logs into likelihoods that peak at 1 in each step. Unless `floored`, an impossible one is NaN."""
+    cdef vec shifted[STRIP]
+    cdef Py_ssize_t state, v
+    for v in range(count):
+        peaks[v] = vmax(logs[v], splat(-DBL_MAX)) if floored else logs[v]
+    for state in range(1, n_states):
+        for v in range(count):
+            peaks[v] = vmax(peaks[v], logs[state * STRIP + v])
+    for state in range(n_states):
+        for v in range(count):
+            shifted[v] = logs[state * STRIP + v] - peaks[v]
+        exp_batch(logs + state * STRIP, shifted, count)
+
+
+cdef inline vec level_strips(vec* logs, Py_ssize_t n, Py_ssize_t n_states, int count, bint floored) noexcept nogil:
+    """`exponentiate_strips`. The result's lanes add up to the peaks of the n steps."""
+    cdef vec peaks[STRIP]
+    cdef vec total = splat(0)
+    cdef Py_ssize_t v
+    exponentiate_strips(logs, peaks, n_states, count, floored)
+    for v in range(count):
+        if n < count * LANES:
+            peaks[v] = choose(less(lane_numbers(), splat(n - v * LANES)), peaks[v], splat(0))
+        total += peaks[v]
+    return total

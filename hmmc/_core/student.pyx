@@ -1,29 +1,31 @@
-"""Student t emissions, with states across the lanes of a vector.
+"""Student t emissions.
 
 With z = (x - mean) / (scale sqrt(dof)), the log density is a constant - (dof + 1) / 2 log(1 + z^2).
 A t is a Gaussian whose precision is drawn afresh at each step, and given x that precision is
-proportional to w = 1 / (1 + z^2). So the statistics are moments of z weighted by w.
+proportional to w = 1 / (1 + z^2). So the statistics are moments weighted by w.
 """
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
-from libc.math cimport isnan, sqrt
+from libc.math cimport sqrt
 
 from hmmc._core.arrays cimport doubles, reserve
 from hmmc._core.checks cimport as_floats, as_rows
-from hmmc._core.moments cimport add_to
-from hmmc._core.padding cimport log_padding
-from hmmc._core.source cimport Source
-from hmmc._core.vector cimport LANES, choose, less, load, splat, store, vec, vlog, vmax, vmin
+from hmmc._core.strip_source cimport StripSource
+from hmmc._core.strips cimport STRIP, read_strip, strip_steps, strip_vectors
+from hmmc._core.vector cimport (
+    LANES, choose, equal, hsum, lane_numbers, less, mask, splat, vec, vectors, vlog, vmax, vmin,
+)
 
 cnp.import_array()
 
-cdef enum:
-    MEAN, PRECISION, POWER, CONSTANT, N_PARAMETERS
+ctypedef struct Law:
+    double mean, origin, precision, power, constant
 
 cdef enum:
-    N_SUMS = 5
+    N_SUMS = 7
 
 cdef double FAR = 1e100  # beyond it, 1 + z^2 is z^2 and may overflow
 
@@ -36,74 +38,97 @@ cdef inline vec log_spread(vec z) noexcept nogil:
     return choose(less(size, splat(FAR)), logs + lost, logs + logs)
 
 
-cdef class Students(Source):
+cdef inline vec held_near(vec z) noexcept nogil:
+    return vmax(vmin(z, splat(FAR)), splat(-FAR))
+
+
+cdef inline void add_terms(vec* sums, vec mass, vec x, const Law* law) noexcept nogil:
+    cdef mask seen = equal(x, x)
+    mass, x = choose(seen, mass, splat(0)), choose(seen, x, splat(law.mean))
+    cdef vec z = (x - splat(law.mean)) * splat(law.precision), near = held_near(z)
+    cdef vec y = held_near((x - splat(law.origin)) * splat(law.precision))
+    cdef vec w = splat(1) / (splat(1) + near * near), share = w * near * near
+    sums[0] += mass
+    sums[1] += mass * w
+    sums[2] += mass * (w * y)
+    sums[3] += mass * (w * y * y)
+    sums[4] += mass * share
+    sums[5] += mass * share * share
+    sums[6] += mass * log_spread(z)
+
+
+@cython.final
+cdef class Students(StripSource):
     """The parameters are (n_states, n_columns); `constants` are the log densities at the means.
 
-    For each column in turn, `totals` holds the sums of 1, w z, w z^2, (w z^2)^2 and log(1 + z^2).
+    For each column in turn, `totals` holds the sums of 1, w, w y, w y^2, w z^2, (w z^2)^2 and
+    log(1 + z^2), where y is z measured from the origin.
     """
 
     cdef cnp.ndarray array
     cdef const double* x
     cdef Py_ssize_t dims
-    cdef double* parameters  # (column, parameter, width)
+    cdef Law* laws  # (state, column)
 
     def __cinit__(self, means, scales, dofs, constants, X):
         cdef cnp.ndarray table = as_floats(np.array([means, scales, dofs, constants]), "parameters")
-        cdef Py_ssize_t n_states, d, j, size
+        cdef Py_ssize_t n_states, i, size
+        cdef const double* given
         _, n_states, self.dims = np.shape(table)
         self.array = as_rows(X, self.dims)
         self.x, size = doubles(self.array), n_states * self.dims
-        self.set_shape(cnp.PyArray_DIM(self.array, 0), n_states)
-        cdef Py_ssize_t width = self.width
-        cdef const double* given
-        cdef double* packed
-        self.n_statistics, self.cost = N_SUMS * self.dims * width, width * (1 + 2 * self.dims)
-        self.parameters = reserve(self.memory, N_PARAMETERS * self.dims * width)
-        for d in range(self.dims):
-            for j in range(width):  # padding repeats the last state
-                given = doubles(table) + min(j, n_states - 1) * self.dims + d
-                packed = self.parameters + N_PARAMETERS * d * width + j
-                packed[MEAN * width], packed[CONSTANT * width] = given[0], given[3 * size]
-                packed[PRECISION * width] = 1 / (given[size] * sqrt(given[2 * size]))
-                packed[POWER * width] = (given[2 * size] + 1) / 2
+        self.set_strips(cnp.PyArray_DIM(self.array, 0), n_states, self.dims)
+        self.n_statistics, self.cost = N_SUMS * self.dims * self.width, self.width + size
+        self.laws = <Law*>reserve(self.memory, size * sizeof(Law) // sizeof(double))
+        for i in range(size):
+            given = doubles(table) + i
+            self.laws[i] = Law(
+                mean=given[0], origin=given[0], precision=1 / (given[size] * sqrt(given[2 * size])),
+                power=(given[2 * size] + 1) / 2, constant=given[3 * size],
+            )
 
-    cdef void log_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, width = self.width, block, t, d
-        cdef const double* own
-        cdef double x
-        cdef vec total, z
-        for block in range(width // LANES):
-            for t in range(n):
-                total = log_padding(self.n_states, block)
-                for d in range(dims):
-                    x = self.x[(time + t) * dims + d]
-                    own = self.parameters + N_PARAMETERS * d * width + block * LANES
-                    if not isnan(x):
-                        z = (splat(x) - load(own + MEAN * width)) * load(own + PRECISION * width)
-                        total += load(own + CONSTANT * width) - load(own + POWER * width) * log_spread(z)
-                store(out + t * width + block * LANES, total)
+    def take_origins(self, Students other not None):
+        cdef Py_ssize_t i
+        for i in range(self.n_states * self.dims):
+            self.laws[i].origin = other.laws[i].mean
+
+    cdef void log_strip(self, Py_ssize_t time, Py_ssize_t n, vec* logs, vec* columns) noexcept nogil:
+        cdef Py_ssize_t dims = self.dims, count = strip_vectors(n), state, d, v
+        cdef const Law* law = self.laws
+        cdef vec x, spread
+        read_strip(columns, self.x + time * dims, n, dims, count)
+        for state in range(self.n_states):
+            for v in range(count):
+                logs[v] = splat(0)
+            for d in range(dims):
+                for v in range(count):
+                    x = columns[d * STRIP + v]
+                    spread = log_spread((x - splat(law.mean)) * splat(law.precision))
+                    logs[v] += choose(equal(x, x), splat(law.constant) - splat(law.power) * spread, splat(0))
+                law += 1
+            logs += STRIP
 
     cdef void gather(
         self, Py_ssize_t time, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, width = self.width, block, t, d
-        cdef const double* own
-        cdef double* sums
-        cdef double x
-        cdef vec mass, z, near, pull
-        for block in range(width // LANES):
-            for d in range(dims):
-                own = self.parameters + N_PARAMETERS * d * width + block * LANES
-                sums = statistics + N_SUMS * d * width + block * LANES
-                for t in range(n):
-                    x, mass = self.x[(time + t) * dims + d], load(posteriors + t * width + block * LANES)
-                    if isnan(x):
-                        continue
-                    z = (splat(x) - load(own + MEAN * width)) * load(own + PRECISION * width)
-                    near = vmax(vmin(z, splat(FAR)), splat(-FAR))
-                    pull = near / (splat(1) + near * near)
-                    add_to(sums, mass)
-                    add_to(sums + width, mass * pull)
-                    add_to(sums + 2 * width, mass * (pull * near))
-                    add_to(sums + 3 * width, mass * (pull * near) * (pull * near))
-                    add_to(sums + 4 * width, mass * log_spread(z))
+        cdef Py_ssize_t dims = self.dims, width = self.width, steps, count, state, d, v, i
+        cdef vec* masses = vectors(scratch)
+        cdef vec* columns = masses + width * STRIP
+        cdef vec sums[N_SUMS]
+        cdef vec mass
+        while n:
+            steps = strip_steps(n)
+            count = strip_vectors(steps)
+            read_strip(masses, posteriors, steps, width, count)
+            read_strip(columns, self.x + time * dims, steps, dims, count)
+            for state in range(self.n_states):
+                for d in range(dims):
+                    for i in range(N_SUMS):
+                        sums[i] = splat(0)
+                    for v in range(count):
+                        mass = masses[state * STRIP + v]
+                        mass = choose(less(lane_numbers(), splat(steps - v * LANES)), mass, splat(0))
+                        add_terms(sums, mass, columns[d * STRIP + v], self.laws + state * dims + d)
+                    for i in range(N_SUMS):
+                        statistics[(d * N_SUMS + i) * width + state] += hsum(sums[i])
+            time, n, posteriors = time + steps, n - steps, posteriors + steps * width

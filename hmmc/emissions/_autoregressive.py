@@ -7,11 +7,12 @@ import numpy as np
 
 from hmmc._arguments import check_integer
 from hmmc._core.checks import as_floats
+from hmmc._core.gaussian_update import LEAP
 from hmmc._core.regression import Regressions, accumulate, refit, with_lags
 from hmmc._core.source import Source
 from hmmc._sequences import as_numbers
 from hmmc.emissions import _covariance as covariance
-from hmmc.emissions._base import Emission, Parameters, Reader, Starter, Statistics, as_row
+from hmmc.emissions._base import Emission, Parameters, Reader, Starter, Statistics, as_row, has_mass
 from hmmc.emissions._clusters import MOST_ROWS, Clusters, soften, spread_rows
 from hmmc.emissions._gaussian import Gaussian
 
@@ -35,7 +36,7 @@ class Autoregressive(Emission):
     """
 
     letters: ClassVar = {"intercepts_": "m", "coefs_": "a", "covars_": "c"}
-    surveyed = ("resolution_", "centre_")
+    surveyed = ("resolution_", "centre_", "lag_centres_")
     looks_back = True
 
     def __init__(self, order: int = 1, covariance_type: str = "full", min_covar: float = 1e-3) -> None:
@@ -72,7 +73,8 @@ class Autoregressive(Emission):
                 f"X must hold at least {self.order + 1} complete rows on end, for order={self.order}"
             )
         dims = X.shape[1] // (1 + self.order)
-        inputs = np.column_stack([np.ones(len(rows)), rows[:, dims:] - self._centres(parameters)])
+        centre = np.tile(parameters["centre_"], self.order)
+        inputs = np.column_stack([np.ones(len(rows)), rows[:, dims:] - centre])
 
         if not np.abs(rows).max() < 1e140:
             raise ValueError("X holds values whose squares are beyond the range of a float; rescale it")
@@ -80,7 +82,8 @@ class Autoregressive(Emission):
         errors = rows[:, :dims] - inputs @ pooled.T
         slopes = pooled[:, 1:]
         base = parameters | {
-            "intercepts_": np.tile(pooled[:, 0] - slopes @ self._centres(parameters), (n_states, 1)),
+            "intercepts_": np.tile(pooled[:, 0] - slopes @ centre, (n_states, 1)),
+            "lag_centres_": np.tile(centre, (n_states, 1)),
             "coefs_": np.tile(slopes.reshape(dims, self.order, dims).swapaxes(0, 1), (n_states, 1, 1, 1)),
             "covars_": np.tile(np.eye(dims), (n_states, 1, 1)),
         }
@@ -123,9 +126,8 @@ class Autoregressive(Emission):
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
         arrays = self._arrays(parameters, n_states)
-        self._regressions(
-            parameters, arrays, np.zeros((0, arrays["covars_"].shape[1] * (self.order + 1)))
-        )  # it checks the rest
+        no_rows = np.zeros((0, arrays["covars_"].shape[1] * (self.order + 1)))
+        self._regressions(arrays, no_rows)  # it checks the rest
         return arrays
 
     def _arrays(self, parameters: Parameters, n_states: int) -> Parameters:
@@ -140,28 +142,27 @@ class Autoregressive(Emission):
         if coefs.shape != shape and (dims > 1 or coefs.shape != shape[:2]):
             raise ValueError(f"coefs_ must have shape {shape}, not {coefs.shape}")
         covars = covariance.working_form(parameters["covars_"], self.covariance_type, (n_states, dims))
-        covariance.gaussians(zeros := np.zeros((n_states, dims)), covars, zeros)  # it checks the covariances
+        zeros = np.zeros((n_states, dims))
+        covariance.gaussians(zeros, covars, zeros, covars.ndim == 3)  # it checks the covariances
         covars = covariance.as_matrices(covars, intercepts)
         return {"intercepts_": intercepts, "coefs_": coefs.reshape(shape), "covars_": covars}
 
     def _centres(self, parameters: Parameters) -> np.ndarray:
-        return np.tile(parameters["centre_"], self.order)
-
-    def _centred_weights(self, parameters: Parameters, centres: np.ndarray) -> np.ndarray:
-        """(n_states, n_columns, 1 + n_lags): what multiplies 1, and each lag less its centre."""
-        slopes = side_by_side(parameters["coefs_"])
-        return np.concatenate([(parameters["intercepts_"] + slopes @ centres)[..., None], slopes], axis=2)
+        """(n_states, n_lags): the origins of the lags' moments. States share one unless they lie far apart."""
+        if "lag_centres_" in parameters:
+            return parameters["lag_centres_"]
+        intercepts = parameters["intercepts_"]
+        centre = as_floats(parameters.get("centre_", intercepts[0]), "centre_")
+        return centre[None].repeat(len(intercepts) * self.order, axis=0).reshape(len(intercepts), -1)
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         return self._regressions(
-            parameters, parameters if "priors" in parameters else self._arrays(parameters, n_states), X
+            parameters if "priors" in parameters else self._arrays(parameters, n_states), X
         )
 
-    def _regressions(self, parameters: Parameters, arrays: Parameters, X: np.ndarray) -> Source:
-        intercepts = arrays["intercepts_"]
-        return Regressions(
-            intercepts, arrays["coefs_"], arrays["covars_"], parameters.get("centre_", intercepts[0]), X
-        )
+    def _regressions(self, arrays: Parameters, X: np.ndarray) -> Source:
+        centres = self._centres(arrays)
+        return Regressions(arrays["intercepts_"], arrays["coefs_"], arrays["covars_"], centres, X)
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
         return {"products": source.totals}
@@ -171,7 +172,7 @@ class Autoregressive(Emission):
             statistics["products"],
             parameters["intercepts_"],
             parameters["coefs_"],
-            parameters["centre_"],
+            self._centres(parameters),
             "intercepts_" in free,
             "coefs_" in free,
         )
@@ -207,14 +208,26 @@ class Autoregressive(Emission):
         products[:, -dims:, -dims:] = parameters["covars_"] * products[:, :1, :1]
         return {"products": _triangles(products)}
 
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        packed, noise = statistics["products"], new["covars_"].diagonal(axis1=1, axis2=2)
+        (n_states, dims), terms = noise.shape, np.arange(1, 1 + noise.shape[1] * (self.order + 1))
+        squares = packed[:, terms * (terms + 3) // 2].reshape(n_states, -1, dims)
+        if (squares <= LEAP**2 * (packed[:, :1] * noise)[:, None]).all():
+            return {}
+        products, used = covariance.from_triangles(packed, 1 + len(terms)), has_mass(packed[:, :1])
+        products = products[:, :-dims, :-dims] * (used / np.where(used, packed[:, :1], 1))[..., None]
+        offsets, lag_squares = products[:, 0, 1:], products.diagonal(axis1=1, axis2=2)[:, 1:]
+        centres = self._centres(old)
+        if (offsets**2 > LEAP**2 * (abs(lag_squares - offsets**2) + np.tile(noise, self.order))).any():
+            return {"lag_centres_": centres + offsets}
+        change = _change(old, new, centres)
+        leapt = (np.vecdot(change @ products, change) > LEAP**2 * noise).any()
+        return {"intercepts_": new["intercepts_"], "coefs_": new["coefs_"]} if leapt else {}
+
     def _carried(self, statistics: Statistics, old: Parameters, new: Parameters) -> Statistics:
-        centres = self._centres(new)
-        return {
-            "products": _corrected(
-                statistics["products"],
-                self._centred_weights(new, centres) - self._centred_weights(old, centres),
-            )
-        }
+        after = self._centres(new)
+        before = self._centres(old) if "centre_" in old else after
+        return {"products": _corrected(statistics["products"], _change(old, new, before), after - before)}
 
     def _n_starts(self, n_states: int) -> int:
         return 1 if n_states == 1 else min(5 * n_states, 20)
@@ -226,7 +239,8 @@ class Autoregressive(Emission):
         return new | {"covars_": parameters["covars_"]} if self.covariance_type == "tied" else new
 
     def _order_keys(self, parameters: Parameters) -> np.ndarray:
-        levels = self._centred_weights(parameters, self._centres(parameters))[..., 0]
+        centre = np.tile(parameters["centre_"], self.order)
+        levels = parameters["intercepts_"] + side_by_side(parameters["coefs_"]) @ centre
         return np.hstack([levels, parameters["covars_"].diagonal(axis1=1, axis2=2)])
 
     def _collapsed(self, parameters: Parameters) -> np.ndarray:
@@ -273,11 +287,19 @@ def _triangles(matrices: np.ndarray) -> np.ndarray:
     return matrices[:, np.tri(matrices.shape[1], dtype=bool)]
 
 
-def _corrected(triangles: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """The same products, for the residuals that are left once `change` has joined the weights."""
+def _change(old: Parameters, new: Parameters, centres: np.ndarray) -> np.ndarray:
+    """(n_states, n_columns, 1 + n_lags): the change in what multiplies 1, and each lag less its centre."""
+    slopes = side_by_side(new["coefs_"] - old["coefs_"])
+    levels = (new["intercepts_"] - old["intercepts_"])[..., None] + slopes @ centres[..., None]
+    return np.concatenate([levels, slopes], axis=2)
+
+
+def _corrected(triangles: np.ndarray, change: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The same products, once `change` has joined the weights and the lags' centres have moved by `shifts`."""
     n_states, dims, n_inputs = change.shape
     transform = np.tile(np.eye(n_inputs + dims), (n_states, 1, 1))
     transform[:, n_inputs:, :n_inputs] = -change
+    transform[:, 1:n_inputs, 0] = -shifts
     return _triangles(
         transform @ covariance.from_triangles(triangles, n_inputs + dims) @ transform.swapaxes(1, 2)
     )

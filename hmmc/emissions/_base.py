@@ -193,9 +193,9 @@ class Emission(Saveable, BaseEstimator):
             array[unused] = parameters[name][unused]
         return new
 
-    def _better_origins(self, old: Parameters, new: Parameters) -> np.ndarray | None:
-        """Points about which to gather again, as ``parameters["origins"]``, if the update was imprecise."""
-        return None
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        """New origins for the moments, if the update went so far from the `old` ones as to lose digits."""
+        return {}
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         """Statistics of the same mass that would leave the parameters as they are; here, by sampling."""

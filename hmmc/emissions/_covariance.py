@@ -13,6 +13,7 @@ from hmmc._core.checks import as_floats
 from hmmc._core.gaussian import Gaussians
 from hmmc._core.gaussian_diagonal import DiagonalGaussians
 from hmmc._core.gaussian_full import FullGaussians
+from hmmc._core.gaussian_update import flat_matrices, raise_variances
 from hmmc.emissions._base import Statistics
 from hmmc.emissions._clusters import spread_rows
 
@@ -59,20 +60,17 @@ def own_form(covars: np.ndarray, kind: str) -> np.ndarray:
     return covars[:, 0] if kind == "spherical" else covars[0] if kind == "tied" else covars
 
 
-def gaussians(means: np.ndarray, covars: np.ndarray, X: Any, origins: np.ndarray | None = None) -> Gaussians:
-    if covars.ndim == 2:
-        return DiagonalGaussians(means, covars, X, origins)
-    if covars.shape == (len(means), 1, 1):
-        return DiagonalGaussians(means, covars[:, 0], X, origins)
-    return FullGaussians(means, covars, X, origins)
+def gaussians(means: np.ndarray, covars: np.ndarray, X: Any, full: bool) -> Gaussians:
+    if full and means.shape[-1] == 1 and covars.size == means.size:
+        return DiagonalGaussians(means, covars.reshape(means.shape), X)
+    return (FullGaussians if full else DiagonalGaussians)(means, covars, X)
 
 
-def read_moments(totals: np.ndarray, dims: int, full: bool) -> Statistics:
-    """The totals of a Gaussians source as moments about its means. Mass has an entry for each column."""
-    mass, first, second = totals[..., :1], totals[..., 1 : 1 + dims], totals[..., 1 + dims :]
-    if not full:
-        return {"mass": mass - second[..., dims:], "first": first, "second": second[..., :dims]}
-    return {"mass": mass.repeat(dims, axis=-1), "first": first, "second": from_triangles(second, dims)}
+def moments_of(source: Gaussians, full: bool) -> Statistics:
+    moments = source.moments
+    if full and isinstance(source, DiagonalGaussians):
+        return moments | {"second": moments["second"][..., None]}
+    return moments
 
 
 def from_triangles(packed: np.ndarray, size: int) -> np.ndarray:
@@ -105,14 +103,17 @@ def resolution(X: np.ndarray) -> np.ndarray:
 
     Unlike the column's spread, this stays small when it holds outliers or distant groups.
     """
+    values = spread_rows(X, 512).T.copy()
+    values.sort()
+    gaps = np.full(values.shape, np.inf)
     with np.errstate(invalid="ignore", over="ignore"):
-        gaps = np.diff(np.sort(spread_rows(X, 512), axis=0), axis=0, append=np.nan)
-    gaps = np.sort(np.where((gaps > 0) & (gaps < np.inf), gaps, np.inf), axis=0)
-    found = gaps[(gaps < np.inf).sum(axis=0) // 10, np.arange(X.shape[1])]
-    for column in np.flatnonzero(found == np.inf):
+        np.subtract(values[:, 1:], values[:, :-1], out=gaps[:, 1:], where=values[:, 1:] > values[:, :-1])
+    gaps.sort()
+    found = gaps[np.arange(len(gaps)), gaps.argmax(axis=1) // 10]  # a tenth of the way to the infinities
+    for column in (found == np.inf).nonzero()[0]:
         values = np.unique(X[np.isfinite(X[:, column]), column])
         found[column] = np.diff(values).min() if len(values) > 1 else 1
-    if not ((found > 1e-140) & (found < 1e140)).all():
+    if not 1e-140 < found.min() <= found.max() < 1e140:
         raise ValueError("X is on a scale whose square is beyond the range of a float; rescale it")
     return found
 
@@ -134,23 +135,16 @@ def is_semidefinite(matrices: np.ndarray) -> bool:
 
 def floored(covars: np.ndarray, least: np.ndarray, kind: str) -> np.ndarray:
     """Covariances with each column's variance at least `least`, and no direction quite flat."""
-    if not np.isfinite(covars).all():
-        raise ValueError("X holds values whose squares are beyond the range of a float; rescale it")
-    if kind in ("spherical", "diag"):
-        return np.maximum(covars, least if kind == "diag" else least.min())
-    covars = (covars + covars.swapaxes(-1, -2)) / 2
-    steps = np.arange(len(least))
-    covars[..., steps, steps] = np.maximum(covars[..., steps, steps], least)
-    if len(least) > 1:
-        correlations, units = _correlations(covars)
-        try:
-            np.linalg.cholesky(correlations - LEAST_EIGENVALUE * np.eye(len(least)))
-        except np.linalg.LinAlgError:
-            # Rounding beside an outlier can leave "correlations" so large that they would swamp the lift.
-            correlations = correlations.clip(-1, 1)
-            values, vectors = np.linalg.eigh(correlations)
-            lift = vectors * np.sqrt(np.maximum(LEAST_EIGENVALUE - values, 0))[..., None, :]
-            covars = (correlations + lift @ lift.swapaxes(-1, -2)) * units
+    full = kind in ("full", "tied")
+    covars = raise_variances(covars, least.min().repeat(len(least)) if kind == "spherical" else least, full)
+    if full and (flat := flat_matrices(covars, LEAST_EIGENVALUE)):
+        matrices = covars.reshape(-1, len(least), len(least))
+        correlations, units = _correlations(matrices[flat])
+        # Rounding beside an outlier can leave "correlations" so large that they would swamp the lift.
+        correlations = correlations.clip(-1, 1)
+        values, vectors = np.linalg.eigh(correlations)
+        lift = vectors * np.sqrt(np.maximum(LEAST_EIGENVALUE - values, 0))[..., None, :]
+        matrices[flat] = (correlations + lift @ lift.swapaxes(-1, -2)) * units
     return covars
 
 

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import as_prior, check_choice
 from hmmc._core.checks import as_floats
+from hmmc._core.gaussian_update import has_leapt, refit
 from hmmc._core.source import Source
 from hmmc.emissions import _covariance as covariance
-from hmmc.emissions._base import CompiledEmission, Parameters, Starter, Statistics, has_mass
+from hmmc.emissions._base import CompiledEmission, Parameters, Starter, Statistics
 from hmmc.emissions._clusters import Clusters
 
 
@@ -108,7 +109,7 @@ class Gaussian(CompiledEmission):
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
         means, covars = self._arrays(parameters, n_states)
-        covariance.gaussians(means, covars, means)  # it checks the values
+        covariance.gaussians(means, covars, means, self._full)  # it checks the values
         return {"means_": means, "covars_": covars}
 
     def _priors(self, parameters: Parameters) -> tuple[Any, ...]:
@@ -118,9 +119,7 @@ class Gaussian(CompiledEmission):
         squares: Any = 0 if self.covars_prior is None else self.covars_prior
         weight = 1 if self.covars_weight is None else self.covars_weight
         if self._full:
-            squares = self._matrix_prior(() if self._tied else shape[:1], shape[1]).reshape(
-                -1, *shape[1:] * 2
-            )
+            squares = self._matrix_prior(() if self._tied else shape[:1], shape[1])
         elif self.covariance_type == "spherical" and np.shape(squares) == shape[:1]:
             squares = as_prior(np.reshape(squares, (-1, 1)), "covars_prior", shape)
         else:
@@ -133,62 +132,47 @@ class Gaussian(CompiledEmission):
             np.maximum(weight - (shape[1] if self._full else 1), 0),
         )
 
-    def _matrix_prior(self, groups: tuple[int, ...], dims: int) -> np.ndarray:
-        """``covars_prior`` as a matrix for each of some groups."""
+    def _matrix_prior(self, groups: tuple[int, ...], dims: int) -> Any:
+        """``covars_prior`` as a matrix for each of some groups, or for just one; or 0."""
         prior: Any = 0 if self.covars_prior is None else self.covars_prior
         if np.ndim(prior) == 0:
-            prior = as_prior(prior, "covars_prior", ()) * np.eye(dims)
+            if not (size := as_prior(prior, "covars_prior", ())):
+                return 0
+            prior = size * np.eye(dims)
         matrices = as_prior(prior, "covars_prior", (*groups, dims, dims), -np.inf)
         if not covariance.is_semidefinite(matrices):
             raise ValueError("covars_prior must be a number, or symmetric and positive semidefinite")
-        return matrices
+        return matrices if groups else matrices[None]
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        return covariance.gaussians(*self._arrays(parameters, n_states), X, parameters.get("origins"))
+        return covariance.gaussians(*self._arrays(parameters, n_states), X, self._full)
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
-        return covariance.read_moments(source.totals, X.shape[1], self._full)
+        return covariance.moments_of(source, self._full)
 
     def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
-        means, mass, new = parameters["means_"], statistics["mass"], {}
-        centre, weight, prior_squares, extra = parameters["priors"]
-        used = has_mass(mass)
-        if parameters.get("origins") is not None:
-            means = parameters["origins"]
-        if "means_" in free:
-            pull = statistics["first"] + weight * (centre - means)
-            new["means_"] = means + np.divide(pull, mass + weight, out=np.zeros(pull.shape), where=used)
-            statistics, means = covariance.recentred(statistics, new["means_"] - means), new["means_"]
-        if "covars_" in free:
-            gap = means - centre
-            squares = statistics["second"] + covariance.square(weight * gap, gap, self._full)
-            covars = self._estimate_covars(squares, mass, prior_squares, extra, used, parameters["covars_"])
-            new["covars_"] = covariance.floored(covars, self._least(parameters), self.covariance_type)
+        covars, tied = parameters["covars_"], self._tied
+        new = self._refit(parameters, covars[:1] if tied else covars, statistics, free)
+        if tied and "covars_" in new:
+            new["covars_"] = new["covars_"].repeat(len(covars), axis=0)
         return new
 
-    def _better_origins(self, old: Parameters, new: Parameters) -> np.ndarray | None:
-        means = new["means_"]
-        variances = covariance.as_variances(self._working(new), means)
-        return means if (np.abs(means - old["means_"]) > 1e3 * np.sqrt(variances)).any() else None
+    def _refit(
+        self, parameters: Parameters, covars: np.ndarray, statistics: Statistics, free: Collection[str]
+    ) -> Parameters:
+        """`covars` are variances for each mean, or the distinct matrices."""
+        kind, fits_means = self.covariance_type, "means_" in free
+        means, covars = refit(
+            statistics, parameters["means_"], covars, parameters["priors"], fits_means, kind == "spherical"
+        )
+        new = {"means_": means} if fits_means else {}
+        if "covars_" in free:
+            new["covars_"] = covariance.floored(covars, self._least(parameters), kind)
+        return new
 
-    def _working(self, parameters: Parameters) -> np.ndarray:
-        return parameters["covars_"]
-
-    def _estimate_covars(
-        self, squares: np.ndarray, mass: np.ndarray, prior: Any, extra: Any, used: Any, old: np.ndarray
-    ) -> np.ndarray:
-        """Sums of squares over mass, pooled as the type requires. What got no mass stays as it was."""
-        if self._tied:  # over the last axis that numbers means
-            squares, mass = squares.sum(axis=-3, keepdims=True), mass.sum(axis=-2, keepdims=True)
-            used = used.any(axis=-2, keepdims=True)
-        squares, mass = squares + prior, mass + extra
-        if self.covariance_type == "spherical":
-            squares, mass = squares.sum(axis=-1, keepdims=True), mass.sum(axis=-1, keepdims=True)
-            used = used.any(axis=-1, keepdims=True)
-        used = used & (mass > 0)
-        if self._full:
-            mass, used = mass[..., None], used[..., None]
-        return np.divide(squares, mass, out=old.copy(), where=used)
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        leapt = has_leapt(old["means_"], new["means_"], new["covars_"], self._full)
+        return {"means_": new["means_"]} if leapt else {}
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         return covariance.implied_moments(statistics["mass"], parameters["covars_"])

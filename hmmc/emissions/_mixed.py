@@ -277,6 +277,14 @@ class Mixed(Emission):
             new |= part.named(part.family._maximise(own, statistics[part.prefix], chosen))
         return new
 
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        origins: Parameters = {}
+        for part in self._parts():
+            origins |= part.named(
+                part.family._recentred(part.own(old), part.own(new), statistics[part.prefix])
+            )
+        return origins
+
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         return {
             part.prefix: part.family._implied(part.own(parameters), statistics[part.prefix])

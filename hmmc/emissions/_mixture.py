@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import as_prior, check_choice, check_integer
 from hmmc._core.checks import as_floats, as_probabilities
-from hmmc._core.composite import Mixture
 from hmmc._core.distributions import draw, estimate
+from hmmc._core.mixture import Mixture
 from hmmc._core.source import Source
 from hmmc.emissions import _covariance as covariance
 from hmmc.emissions._base import Parameters, Starter, Statistics
@@ -22,7 +22,7 @@ MOST_TRADES = 9  # of components between two states, that a repair tries
 
 def _by_component(prior: Any, shape: tuple[int, ...]) -> np.ndarray:
     """A prior of some `shape`, with a last axis that suits the columns."""
-    return np.broadcast_to(prior, shape).reshape(*shape[:2], -1)
+    return prior if np.isscalar(prior) else np.broadcast_to(prior, shape).reshape(*shape[:2], -1)
 
 
 class GaussianMixture(Gaussian):
@@ -133,6 +133,8 @@ class GaussianMixture(Gaussian):
                 f"not {covars.shape}"
             )
         weights = as_probabilities(parameters["weights_"], "weights_", 2, n_states)
+        if weights.shape != means.shape[:2]:
+            raise ValueError(f"weights_ must have shape {means.shape[:2]}, not {weights.shape}")
         return {"means_": means, "covars_": covars, "weights_": weights}
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
@@ -154,7 +156,8 @@ class GaussianMixture(Gaussian):
     def _inverse_wishart(self, n_states: int, n_mix: int, dims: int) -> tuple[Any, Any]:
         """What the prior adds to the sums of squares, and to their divisor."""
         groups = (n_states,) if self._tied else (n_states, n_mix)
-        squares = self._matrix_prior(groups, dims).reshape(n_states, -1, dims, dims)
+        squares = self._matrix_prior(groups, dims)
+        squares = squares[:, None] if np.ndim(squares) == 3 else squares
         if self.covars_weight is None:
             return squares, 0
         freedom = as_prior(self.covars_weight, "covars_weight", groups, -np.inf)
@@ -173,24 +176,21 @@ class GaussianMixture(Gaussian):
         return squares, 1 + 2 * (_by_component(form, shape) + 1) / columns
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
-        arrays, X = self._shaped(parameters, n_states), as_floats(X, "X")
-        means, covars = arrays["means_"], self._working(arrays)
-        origins = means if parameters.get("origins") is None else parameters["origins"]
-        parts = [covariance.gaussians(means[:, m], covars[:, m], X, origins[:, m]) for m in range(self.n_mix)]
-        return Mixture(parts, arrays["weights_"])
+        arrays = self._shaped(parameters, n_states)
+        covars = arrays["covars_"] if self._full else self._working(arrays)
+        return Mixture(covariance.gaussians(arrays["means_"], covars, X, self._full), arrays["weights_"])
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
-        totals = np.stack([part.totals for part in source.parts], axis=1)
-        return covariance.read_moments(totals, X.shape[1], self._full) | {"picks": totals[..., 0]}
+        picks = source.components.totals.reshape(-1, self.n_mix)
+        return covariance.moments_of(source.components, self._full) | {"picks": picks}
 
     def _maximise(self, parameters: Parameters, statistics: Statistics, free: Collection[str]) -> Parameters:
-        *gaussian_priors, weights_prior = parameters["priors"]
-        working = parameters | {"covars_": self._working(parameters), "priors": gaussian_priors}
-        new = super()._maximise(working, statistics, free)
-        if "covars_" in free:
+        covars = parameters["covars_"] if self._full else self._working(parameters)
+        new = self._refit(parameters, covars, statistics, free)
+        if "covars_" in free and not self._full:
             new["covars_"] = self._compact(new["covars_"])
         if "weights_" in free:
-            new["weights_"] = estimate(statistics["picks"], weights_prior, parameters["weights_"])
+            new["weights_"] = estimate(statistics["picks"], parameters["priors"][-1], parameters["weights_"])
         return new
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import check_integer
 from hmmc._core.checks import as_floats
+from hmmc._core.count_draws import draw_multinomial
 from hmmc._core.counts import Counts
 from hmmc._core.source import Source
 from hmmc.emissions._base import Parameters, Starter, Statistics
@@ -44,9 +45,7 @@ class Multinomial(SymbolTable):
         return check_integer(trials[0], "n_trials", 0)
 
     def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        table = parameters["emissionprob_"]
-        table = table / table.sum(axis=1, keepdims=True)
-        return rng.multinomial(self._trials(parameters), table.take(states, axis=0))
+        return draw_multinomial(self._trials(parameters), parameters["emissionprob_"], states, rng)
 
     def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
         counts = np.abs(Clusters(X).filled)  # a negative count is reported by the first E-step
@@ -85,4 +84,5 @@ class Multinomial(SymbolTable):
         return Counts(self._checked(parameters, n_states)["emissionprob_"], X, trials)
 
     def _gathered(self, parameters: Parameters, X: np.ndarray, source: Any) -> Statistics:
-        return {"counts": source.totals[:, : X.shape[1]]}
+        totals, dims = source.totals, X.shape[1]
+        return {"counts": totals[:, :dims] + parameters["emissionprob_"] * totals[:, dims + 1 :]}

@@ -8,25 +8,13 @@ from numpy.typing import ArrayLike
 
 from hmmc._arguments import as_prior
 from hmmc._core.checks import as_floats
+from hmmc._core.count_draws import draw_poisson
 from hmmc._core.counts import Counts
-from hmmc._core.distributions import draw
 from hmmc._core.source import Source
 from hmmc.emissions._base import CompiledEmission, Parameters, Starter, Statistics, has_mass
 from hmmc.emissions._clusters import Clusters
 
 LEAST_RATE = 1e-12  # a fitted rate of zero would rule out every later count
-
-
-def _draw_counts(rates: np.ndarray, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One count in each of these states. For many, a table of probabilities is quicker than NumPy."""
-    reach = int(9 * rates.max() ** 0.5) + 15  # what lies further from the rate has a chance below 1e-17
-    if 2 * reach * len(rates) > len(states):
-        return rng.poisson(rates.take(states))
-    lowest = np.maximum(rates.astype(np.intp) - reach, 0)
-    logs = np.zeros((len(rates), 2 * reach + 1))
-    with np.errstate(divide="ignore"):  # each probability is the one before, times rate / count
-        logs[:, 1:] = np.log(rates[:, None] / (lowest[:, None] + np.arange(1, 2 * reach + 1))).cumsum(axis=1)
-    return lowest.take(states) + draw(np.exp(logs - logs.max(axis=1, keepdims=True)), states, rng)
 
 
 class Poisson(CompiledEmission):
@@ -46,7 +34,7 @@ class Poisson(CompiledEmission):
         self.lambdas_weight = lambdas_weight
 
     def sample(self, parameters: Parameters, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.column_stack([_draw_counts(rates, states, rng) for rates in parameters["lambdas_"].T])
+        return draw_poisson(parameters["lambdas_"], states, rng)
 
     def starter(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Starter:
         clusters = Clusters(X)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import betaln, digamma, zeta
 
+from hmmc._core.gaussian_update import LEAP
 from hmmc._core.source import Source
 from hmmc._core.student import Students
 from hmmc.emissions._base import Parameters, Statistics
@@ -63,16 +64,17 @@ class StudentT(Columnwise):
         EM's own step for the degrees of freedom crawls, so they take Newton's.
         """
         dofs = parameters["dofs_"]
-        mass, first, second, fourth, logs = source.totals.reshape(*dofs.shape, -1).transpose(2, 0, 1)
+        sums = source.totals.reshape(*dofs.shape, -1).transpose(2, 0, 1)
+        mass, weight, first, squares, second, fourth, logs = sums
         unit, half, gain = parameters["scales_"] * np.sqrt(dofs), dofs / 2, 1 + 1 / dofs
         slope = (mass * (digamma(half + 0.5) - digamma(half) - 1 / dofs) - logs + gain * second) / 2
         bend = mass * ((zeta(2, half + 0.5) - zeta(2, half)) / 4 + 0.5 / dofs**2)
         bend += (gain * fourth / 2 - second / dofs) / dofs
         return {
             "mass": mass,
-            "weight": gain * (mass - second),
+            "weight": gain * weight,
             "first": gain * unit * first,
-            "second": gain * unit**2 * second,
+            "second": gain * unit**2 * squares,
             "slope": -(dofs**2) * slope,
             "curvature": -(dofs**4) * bend - 2 * dofs**3 * slope,
         }
@@ -89,6 +91,10 @@ class StudentT(Columnwise):
             "scales_": scales,
             "dofs_": (1 / tails).clip(LEAST_DOF, MOST_DOF),
         }
+
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        leapt = (np.abs(new["means_"] - old["means_"]) > LEAP * new["scales_"]).any()
+        return {"means_": new["means_"]} if leapt else {}
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         mass = statistics["mass"]

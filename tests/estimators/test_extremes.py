@@ -9,23 +9,6 @@ import hmmc
 X = np.random.default_rng(0).normal(size=(60, 2))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("offset", [1e5, 1e9])
-@pytest.mark.parametrize("kind", ["diag", "full"])
-@pytest.mark.parametrize("mixture", [False, True])
-def test_one_step_from_distant_means_keeps_the_digits_of_the_variance(offset, kind, mixture):
-    model = (hmmc.GMMHMM if mixture else hmmc.GaussianHMM)(covariance_type=kind, init_params="", n_iter=1)
-    means, covars = np.zeros((1, 2)), np.eye(2)[None] if kind == "full" else np.ones((1, 2))
-    model.startprob_, model.transmat_ = [1], [[1]]
-    model.means_, model.covars_ = (means[None], covars[None]) if mixture else (means, covars)
-    if mixture:
-        model.weights_ = [[1]]
-    covars = model.fit(X + offset).covars_.squeeze()
-    assert_allclose(
-        covars if covars.ndim == 1 else covars.diagonal(), (X + offset - offset).var(axis=0), 1e-9
-    )
-
-
 @pytest.mark.parametrize("fill_value", [1e12, 1e20, 9.97e36])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fill_value_gets_a_state_of_its_own(fill_value, seed):

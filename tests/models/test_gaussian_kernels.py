@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 import hmmc
@@ -82,3 +83,37 @@ def test_rows_with_gaps(kind, n_states, dims):
     model.fit(X, LENGTHS)
     assert_allclose(model.means_, means, atol=1e-10)
     assert_allclose(model.covars_, np.broadcast_to(covars, squares.shape), atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["diag", "tied", "full"])
+@pytest.mark.parametrize(
+    ("n_states", "n_mix", "dims"), [(1, 2, 1), (3, 1, 1), (3, 3, 2), (2, 11, 3), (9, 2, 9)]
+)
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_mixtures(kind, n_states, n_mix, dims, missing):
+    parts, covars, X, rng = draw_case("diag" if kind == "diag" else "full", n_states * n_mix, dims, 0.5, 3)
+    covars = covars.reshape(n_states, n_mix, dims, dims)
+    covars = covars[:, [0] * n_mix] if kind == "tied" else covars
+    model = hmmc.GMMHMM(n_states, n_mix=n_mix, covariance_type=kind, init_params="", n_iter=1)
+    model.startprob_, model.transmat_ = (
+        rng.dirichlet(np.ones(n_states)),
+        rng.dirichlet([5] * n_states, n_states),
+    )
+    model.weights_, model.means_ = (
+        rng.dirichlet([5] * n_mix, n_states),
+        parts.means_.reshape(n_states, n_mix, -1),
+    )
+    model.covars_ = {"diag": covars.diagonal(0, 2, 3), "tied": covars[:, 0], "full": covars}[kind]
+    X[rng.random(len(X)) < missing, 0] = np.nan
+    gappy, logs = np.isnan(X[:, 0]), np.zeros((len(X), n_states, n_mix))
+    for at in np.ndindex(n_states, n_mix):
+        logs[~gappy, *at] = multivariate_normal.logpdf(X[~gappy], model.means_[at], covars[at])
+        logs[gappy, *at] = [condition(x, model.means_[at], covars[at])[0] for x in X[gappy]]
+    logs += np.log(model.weights_)
+    shares = check_against_logs(model, X, logsumexp(logs, axis=2))[..., None] * softmax(logs, axis=2)
+    shares[np.isnan(X).all(axis=1)] = 0
+    model.fit(X, LENGTHS)
+    assert_allclose(model.weights_, shares.sum(axis=0) / shares.sum(axis=(0, 2))[:, None], 1e-10)
+    assert_allclose(
+        model.means_[..., -1], np.tensordot(np.nan_to_num(X[:, -1]), shares, 1) / shares.sum(axis=0), 1e-10
+    )

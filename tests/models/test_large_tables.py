@@ -27,7 +27,9 @@ def test_every_symbol_is_read_and_counted(case):
     posteriors = hmmc.inference.smooth(*problem)[1]
     assert_allclose(model.score(X), hmmc.inference.log_likelihood(*problem), 1e-13)
     assert_allclose(model.decode(X)[0], hmmc.inference.viterbi(*problem)[0], 1e-13)
-    assert_array_equal(model.set_params(n_jobs=1).predict_proba(X), model.set_params(n_jobs=3).predict_proba(X))
+    assert_array_equal(
+        model.set_params(n_jobs=1).predict_proba(X), model.set_params(n_jobs=3).predict_proba(X)
+    )
     counts = np.array([np.bincount(X, shares) for shares in posteriors.T])
     assert_allclose(model.fit(X).emissionprob_, counts / counts.sum(axis=1, keepdims=True), 1e-9)
 

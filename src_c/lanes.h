@@ -1,6 +1,6 @@
-/* Transposing a square of LANES vectors in registers. */
-#ifndef HMMC_SQUARE_H
-#define HMMC_SQUARE_H
+/* Moving values among lanes, and into them. */
+#ifndef HMMC_LANES_H
+#define HMMC_LANES_H
 
 #include "vector.h"
 
@@ -25,6 +25,18 @@ INLINE void transpose_square(vec *square) {
             square[i] = shuffle_two(a, b, from), square[i + bit] = shuffle_two(a, b, from + bit);
         }
     }
+}
+
+/* Of lanes that really hold int64. */
+INLINE vec as_doubles(vec integers) { return __builtin_convertvector((mask)integers, vec); }
+
+/* The entries at some places, which are whole and not negative. */
+INLINE vec look_up(const double *table, vec places) {
+    typedef int32_t narrow __attribute__((vector_size(4 * LANES)));
+    narrow at = __builtin_convertvector(places, narrow);
+    vec found;
+    UNROLLED for (int i = 0; i < LANES; i++) found[i] = table[at[i]];
+    return found;
 }
 
 #endif

@@ -1,0 +1,6 @@
+import numpy as np
+
+def draw_poisson(rates: np.ndarray, states: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+def draw_multinomial(
+    trials: int, probabilities: np.ndarray, states: np.ndarray, rng: np.random.Generator
+) -> np.ndarray: ...

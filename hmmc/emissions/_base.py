@@ -140,6 +140,10 @@ class Emission(Saveable, BaseEstimator):
         """What `_source` reads. A plain 2-D array comes here without passing `_as_array`."""
         return X
 
+    def _encode_directly(self, parameters: Parameters, X: Any) -> tuple[np.ndarray, Any] | None:
+        """The encoding of X and the lengths of its sequences, if there is a shorter way than `_read`."""
+        return None
+
     # The steps of EM.
 
     def _checked(self, parameters: Parameters, n_states: int) -> Parameters:
@@ -189,9 +193,9 @@ class Emission(Saveable, BaseEstimator):
             array[unused] = parameters[name][unused]
         return new
 
-    def _better_origins(self, old: Parameters, new: Parameters) -> np.ndarray | None:
-        """Points about which to gather again, as ``parameters["origins"]``, if the update was imprecise."""
-        return None
+    def _recentred(self, old: Parameters, new: Parameters, statistics: Statistics) -> Parameters:
+        """New origins for the moments, if the update went so far from the `old` ones as to lose digits."""
+        return {}
 
     def _implied(self, parameters: Parameters, statistics: Statistics) -> Statistics:
         """Statistics of the same mass that would leave the parameters as they are; here, by sampling."""
@@ -268,7 +272,7 @@ class CompiledEmission(Emission):
         size, shape = values.size, values.shape
 
         def read(x: Any) -> tuple[Source, int]:
-            if size == 1 and isinstance(x, (float, int, np.integer)):
+            if size == 1 and (isinstance(x, (float, np.integer)) or (type(x) is int and abs(x) < 1e308)):
                 values[0] = x
                 return source, 0
             if type(x) is not np.ndarray or x.shape != shape or x.dtype.kind not in "biuf":

@@ -26,6 +26,8 @@ typedef struct {
     ptrdiff_t left_row, left_inner, right_inner, right_panel, initial_row, out_row;
 } Product;
 
+INLINE vec nothing(int mode) { return splat(mode == MAX_PLUS ? -INFINITY : -0.0); }
+
 INLINE vec combine(int mode, vec a, vec b) {
     if (mode == MAX_PLUS) return vmax(a, b);
     return a + b;
@@ -71,7 +73,7 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
 
     UNROLLED for (int i = 0; i < rows * vectors; i++) {
         sums[i] = load(p->initial + (row + i / vectors) * p->initial_row + column + i % vectors * LANES);
-        odd_sums[i] = splat(mode == MAX_PLUS ? -INFINITY : -0.0);
+        odd_sums[i] = nothing(mode);
     }
     ptrdiff_t k = 0;
     for (; split && k + 1 < p->inner; k += 2) {
@@ -124,15 +126,17 @@ INLINE void step_on(Product *p, int mode, ptrdiff_t advance) {
 /* Rows of one vector can stay in registers from step to step, sparing the wait for memory. */
 INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrdiff_t advance,
                   volatile vec *watch) {
+    const int split = rows == 1 && size > 2;
     vec latest[8], right[4], initial = load(p.initial), seen = *watch;
     UNROLLED for (int r = 0; r < rows; r++) latest[r] = load(p.left + r * p.out_row);
     UNROLLED for (int k = 0; k < size; k++) right[k] = load(p.right + k * p.right_inner);
     for (; steps > 0; steps--) {
         step_on(&p, mode, advance);
         UNROLLED for (int r = 0; r < rows; r++) {
-            vec sum = initial;
+            vec sums[2] = {initial, nothing(mode)};
             UNROLLED for (int k = 0; k < size; k++)
-                sum = add_term(mode, sum, spread(latest[r], k, size), right[k]);
+                sums[split && k % 2] = add_term(mode, sums[split && k % 2], spread(latest[r], k, size), right[k]);
+            vec sum = split ? combine(mode, sums[0], sums[1]) : sums[0];
             latest[r] = finish(&p, mode, r * p.out_row, sum, &seen);
         }
     }

@@ -10,18 +10,12 @@ of every answer. It is the pieces' doubt: when it is not negligible, the log-spa
 
 from libc.math cimport INFINITY
 
-from hmmc._core.chain cimport BACKWARD, DUST, FLOOR, FORWARD, TRUSTED, Chain, Run
+from hmmc._core.chain cimport BACKWARD, FLOOR, FORWARD, TRUSTED, Chain, Run
 from hmmc._core.forward cimport Forward
 from hmmc._core.rows cimport copy, dot, fill, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport ARRIVED, LEAD_OUT, RESULTS, Tile, posterior_gap, run_of
-from hmmc._core.vector cimport LANES, choose, less, splat, vec, vectors
-
-
-cdef inline void erase_dust(double* posteriors, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(size // LANES):
-        vectors(posteriors)[j] = choose(less(vectors(posteriors)[j], splat(DUST)), splat(0), vectors(posteriors)[j])
+from hmmc._core.vector cimport LANES, splat, vec, vectors
 
 
 cdef class Smoother(Forward):
@@ -68,14 +62,11 @@ cdef class Smoother(Forward):
         for row in range(tile.rows):
             first = row * self.stride
             copy(tile.messages + row * width, ratio + first, width)
-            if tile.purpose != RESULTS:
-                continue
+            if tile.purpose == RESULTS:
+                self.publish(tile, row, gamma + first)
             if tile.least_prediction < TRUSTED:
                 mass = total(ratio + first + width, tile.steps[row] * width)
                 tile.pieces[row].doubt += FLOOR * mass / self.weight(tile, row)
-                if self.out != NULL:
-                    erase_dust(gamma + first, (tile.steps[row] + 1) * width)
-            self.publish(tile, row, gamma + first)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
         return posterior_gap(seam, seam + ARRIVED * self.width, self.width) <= tolerance  # smoothing narrows it

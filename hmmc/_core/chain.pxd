@@ -18,7 +18,7 @@ cdef extern from *:
     """
     const double FLOOR "HMMC_FLOOR"  # added to every prediction; far above what underflow can lose
     const double TRUSTED "HMMC_TRUSTED"  # a prediction this large owes nothing to the floor
-    const double DUST "HMMC_DUST"  # where the floor is felt, smaller posteriors are given as 0
+    const double DUST "HMMC_DUST"  # where the floor is felt, smaller probabilities are given as 0
 
 # Rows that advance together. Each buffer is (row, CHUNK + 1 slots, width).
 ctypedef struct Run:

@@ -18,11 +18,12 @@ from hmmc._core.chain cimport (
 )
 from hmmc._core.checks cimport as_floats, as_probabilities
 from hmmc._core.panels cimport GROUP, Packing, count_groups, count_panels, pack_group
+from hmmc._core.pointers cimport FEW_VECTORS, follow
 from hmmc._core.pruning cimport PRUNABLE_STATES, maximise_pruned, measure_bounds
-from hmmc._core.rows cimport best_sum, pad_rows, padded, take_logs, transpose, unpad_rows
+from hmmc._core.rows cimport pad_rows, padded, take_logs, transpose, unpad_rows
 from hmmc._core.team cimport MAX_THREADS
 from hmmc._core.tile cimport BOTH, LONG_SUM, MAX_PLUS, PANEL, WEIGHTED, Product, tile_product, tile_recurrence
-from hmmc._core.vector cimport LANES, choose, less, load, splat, splat_integer, store, vec, vmax
+from hmmc._core.vector cimport LANES, splat, store
 
 cnp.import_array()
 
@@ -102,38 +103,6 @@ cdef void count_rows(void* context, Py_ssize_t part, int _seat) noexcept nogil:
             product.rows = min(band, end - first)
             tile_product(product)
             first += band
-
-
-cdef inline Py_ssize_t pointer_among_few(
-    const double* delta, Py_ssize_t state, const double* logs, Py_ssize_t n_states
-) noexcept nogil:
-    """When the states fit in a vector, all of a step's pointers can be found before `state` is known."""
-    cdef long long pointers[8]
-    cdef Py_ssize_t i
-    cdef vec best = splat(delta[0]) + load(logs), origins = splat_integer(0), scores
-    for i in range(1, n_states):
-        scores = splat(delta[i]) + load(logs + i * LANES)
-        origins = choose(less(best, scores), splat_integer(i), origins)
-        best = vmax(best, scores)
-    store(<double*>pointers, origins)
-    return pointers[state]
-
-
-cdef inline void follow(
-    const Run* run, Py_ssize_t* paths, const double* logs, Py_ssize_t n_states, Py_ssize_t width
-) noexcept nogil:
-    """`logs` is log A if a row is one vector, and its transpose if not."""
-    cdef Py_ssize_t slot, row, at, rows = 0
-    cdef const double* delta = run.vectors
-    for slot in range(run.steps[0] - 1, -1, -1):
-        while rows < run.rows and run.steps[rows] > slot:
-            rows += 1
-        for row in range(rows):  # innermost, so that the rows' chains of look-ups overlap
-            at = row * (CHUNK + 1) + slot
-            if width == LANES:
-                paths[at] = pointer_among_few(delta + at * width, paths[at + 1], logs, n_states)
-            else:
-                paths[at] = best_sum(delta + at * width, logs + paths[at + 1] * width, n_states)
 
 
 @cython.final
@@ -274,14 +243,18 @@ cdef class DenseChain(Chain):
         return product
 
     cdef void trace(self, const Run* run, Py_ssize_t* paths) noexcept nogil:
-        if self.width > LANES:
-            follow(run, paths, self.logs_into, self.n_states, self.width)
-        elif self.n_states == 2:  # a literal size unrolls
-            follow(run, paths, self.logs, 2, LANES)
-        elif self.n_states == 3:
-            follow(run, paths, self.logs, 3, LANES)
+        cdef Py_ssize_t n = self.n_states, width = self.width
+        if width > LANES:
+            if run.rows == 1 and n * width <= FEW_VECTORS * LANES:
+                follow(run, paths, self.logs, n, width, True)
+            else:
+                follow(run, paths, self.logs_into, n, width, False)
+        elif n == 2:  # a literal size unrolls
+            follow(run, paths, self.logs, 2, LANES, True)
+        elif n == 3:
+            follow(run, paths, self.logs, 3, LANES, True)
         else:
-            follow(run, paths, self.logs, self.n_states, LANES)
+            follow(run, paths, self.logs, n, LANES, True)
 
     cdef void count(self, const Run* run, double* statistics) noexcept nogil:
         cdef Counting counting = Counting(run, statistics, self.n_states, self.width, 1)

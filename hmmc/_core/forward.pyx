@@ -4,14 +4,15 @@ Once a chunk, alpha is brought back to a peak of 1, so the loop holds no log and
 factor goes into the next b, where the backward pass meets it without being told.
 
 Underflow takes at most 1e-308 from an entry of alpha. While every prediction alpha A stays above
-TRUSTED, that loss and the floor are both lost in rounding, and the result is exact. When one does
-not, this pass gives up.
+TRUSTED, that loss and the floor are both lost in rounding, and the result is exact. From the first
+that does not, the mass that the floor adds is counted as if the evidence never took any of it away. On
+a short sequence even that is negligible; on a long one this pass gives up.
 """
 
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs, log
 
-from hmmc._core.chain cimport FLOOR, FORWARD, TRUSTED, Chain, Run
+from hmmc._core.chain cimport CHUNK, FLOOR, FORWARD, TRUSTED, Chain, Run
 from hmmc._core.rows cimport fill, largest, scale, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport MAX_ROWS, RESULTS, Piece, Sweep, Tile, first_slot, run_of
@@ -30,6 +31,7 @@ cdef class Forward(Sweep):
         cdef double* alpha
         cdef double* evidence
         cdef double peaks[MAX_ROWS]
+        cdef double leak = self.n_states * FLOOR
         cdef Py_ssize_t groups = (tile.rows + LANES - 1) // LANES
         cdef Run run = run_of(tile, tile.beliefs, tile.evidence)
 
@@ -51,8 +53,12 @@ cdef class Forward(Sweep):
             evidence = tile.evidence + row * self.stride + width
             scale(evidence, evidence, peaks[row], width)
         tile.least_prediction = min(tile.least_prediction, self.chain.move_all(FORWARD, &run))
+        if self.goes_back or tile.purpose != RESULTS:
+            return
 
-        if self.out != NULL and not self.goes_back and tile.purpose == RESULTS:
+        for row in range(tile.rows if tile.least_prediction < TRUSTED else 0):
+            tile.pieces[row].doubt = (tile.pieces[row].doubt + leak) * peaks[row] + CHUNK * leak
+        if self.out != NULL:
             for row in range(tile.rows):
                 alpha = tile.beliefs + row * self.stride
                 for slot in range(tile.steps[row] + 1):
@@ -64,17 +70,20 @@ cdef class Forward(Sweep):
         cdef Py_ssize_t row
         if tile.least_prediction >= TRUSTED or self.goes_back or tile.purpose != RESULTS:
             return False
+        cdef double growth = log(tile.pieces[0].doubt / (CHUNK * self.n_states * FLOOR))
+        cdef bint hopeless = tile.chunk and growth * (tile.pieces[0].steps // CHUNK - 1) > -log(FLOOR) * tile.chunk
         for row in range(tile.n_pieces):
+            hopeless |= tile.pieces[row].head != NULL or tile.pieces[row].tail != NULL
+        for row in range(tile.n_pieces if hopeless else 0):
             tile.pieces[row].doubt = INFINITY
-        return True
+        return hopeless
 
     cdef double level(self, const double* belief) noexcept nogil:
         return log(largest(belief, self.width) + DBL_MIN)
 
     cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
         cdef double mass = total(belief, self.width)
-        if not mass >= TRUSTED:
-            piece.doubt = INFINITY
+        piece.doubt = piece.doubt / mass if mass >= TRUSTED else INFINITY
         fill(belief, 1, self.width)
         return log(mass)
 

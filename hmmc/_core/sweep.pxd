@@ -83,7 +83,7 @@ cdef class Sweep:
     cdef void advance(self, Tile* tile, double* latest) noexcept nogil
     cdef void focus(self, Tile* tile, Py_ssize_t chunk) noexcept nogil
     cdef void read_evidence(self, Tile* tile) noexcept nogil
-    cdef void publish(self, Tile* tile, Py_ssize_t row, const double* probabilities) noexcept nogil
+    cdef void publish(self, Tile* tile, Py_ssize_t row, double* probabilities) noexcept nogil
     cdef double weight(self, Tile* tile, Py_ssize_t row) noexcept nogil
 
     cdef void forward(self, Tile* tile) noexcept nogil

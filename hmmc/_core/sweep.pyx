@@ -9,10 +9,10 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve
-from hmmc._core.chain cimport CHUNK, Chain
+from hmmc._core.chain cimport CHUNK, DUST, TRUSTED, Chain
 from hmmc._core.rows cimport add, copy, fill, unpad_rows
 from hmmc._core.source cimport Source
-from hmmc._core.vector cimport prefetch
+from hmmc._core.vector cimport LANES, choose, less, prefetch, splat, vectors
 
 cnp.import_array()
 
@@ -31,6 +31,12 @@ ctypedef struct Reading:
 
 cdef inline Py_ssize_t count_chunks(Py_ssize_t steps) noexcept nogil:
     return max(1, (steps + CHUNK - 1) // CHUNK)
+
+
+cdef inline void erase_dust(double* rows, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(size // LANES):
+        vectors(rows)[j] = choose(less(vectors(rows)[j], splat(DUST)), splat(0), vectors(rows)[j])
 
 
 cdef inline double read_slots(
@@ -183,7 +189,7 @@ cdef class Sweep:
         for row in range(tile.rows):
             copy(latest + row * width, tile.beliefs + row * self.stride + tile.steps[row] * width, width)
 
-    cdef void publish(self, Tile* tile, Py_ssize_t row, const double* probabilities) noexcept nogil:
+    cdef void publish(self, Tile* tile, Py_ssize_t row, double* probabilities) noexcept nogil:
         """Hand one row's state probabilities, from slot 0 on, to the output and the statistics."""
         cdef Py_ssize_t first = first_slot(tile, row), width = self.width
         cdef Py_ssize_t time = tile.times[row] + first, n = tile.steps[row] + 1 - first
@@ -195,6 +201,8 @@ cdef class Sweep:
             size = min(<Py_ssize_t>CHUNK * self.n_states * sizeof(double), PREFETCH_BYTES)
             if tile.pieces[row].steps > CHUNK:
                 prefetch(out, -size if self.goes_back else n * self.n_states * sizeof(double), size)
+            if tile.least_prediction < TRUSTED:
+                erase_dust(probabilities, n * width)
             unpad_rows(out, probabilities, n, self.n_states, width, self.ceiling)
         if self.n_statistics:
             if first == 0:

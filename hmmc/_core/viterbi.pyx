@@ -95,7 +95,7 @@ cdef class Viterbi(InLogs):
         cdef Py_ssize_t row, slot
         cdef Py_ssize_t* states
         cdef Py_ssize_t* out
-        cdef const double* delta
+        cdef double* delta
         cdef Run run = run_of(tile, tile.beliefs, NULL)
         for row in range(tile.rows):
             paths[row * (CHUNK + 1) + tile.steps[row]] = <Py_ssize_t>tile.messages[row * self.width]

@@ -1,6 +1,7 @@
 """Time every public operation on random shapes, beside the fastest peer and the machine's limit.
 
-It needs the `bench` extra. Each area is a file sweep_AREA.py whose `draw(rng)` yields the cells of one shape.
+It needs the `bench` extra and a C compiler. Each area is a file sweep_AREA.py whose `draw(rng)` yields the
+cells of one shape.
 """
 
 import argparse
@@ -8,8 +9,12 @@ import csv
 import importlib
 import logging
 import os
+import subprocess
+import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import CDLL, byref, c_double, c_long
 from pathlib import Path
 
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they slow the peers' BLAS
@@ -31,11 +36,19 @@ def best_seconds(call, budget):
 
 
 def measure_machine():
-    """Multiply-adds a second in a large BLAS product, and bytes a second in a sum, on all cores."""
-    square, long = np.ones((1500, 1500)), np.ones(2**25)
-    return 1500**3 / best_seconds(lambda: square @ square, 0.5), 2**28 / best_seconds(
-        lambda: long @ long, 0.2
-    )
+    """Multiply-adds a second in registers, and bytes a second in a long sum, on all cores."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = "-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
+        subprocess.run(["cc", *flags, Path(__file__).with_name("peak.c"), "-o", f"{folder}/peak.so"], check=True)
+        multiply_add = CDLL(f"{folder}/peak.so").multiply_add
+    multiply_add.restype, cores, long = c_double, os.cpu_count(), np.ones(2**25)
+
+    def work(_):
+        return multiply_add(c_long(10**7), c_double(0.5), byref(c_double()))
+
+    with ThreadPoolExecutor(cores) as pool:
+        peak = cores * work(0) / best_seconds(lambda: list(pool.map(work, range(cores))), 0.5)
+    return peak, long.nbytes / best_seconds(lambda: long @ long, 0.2)
 
 
 def time_cell(cell, peak, bandwidth, budget):

@@ -1,7 +1,7 @@
 """Three things that the race and the sweep do not show: the share of the cores' peak with many states,
 the gain from threads, and what underflow and outliers cost.
 
-It needs hmmlearn.
+It needs hmmlearn and a C compiler.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def show(title, figures, form):
 
 def peak(rng):
     rate = measure_machine()[0]
-    print(f"Share of a large BLAS product's rate, which is {rate / 1e9:.0f} multiply-adds a nanosecond")
+    print(f"Share of the cores' peak, which is {rate / 1e9:.0f} multiply-adds a nanosecond")
     for n in 128, 200, 333, 512, 1000, 2000:
         steps = max(4096, int(2e9 / n**2)) // 64 * 64
         for sequences in 64, 1:

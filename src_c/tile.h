@@ -9,7 +9,7 @@
 #include "vector.h"
 
 /* The right operand is read in panels this many vectors wide. Four rows of one fill 12 registers. */
-enum { PANEL = 3, LONG_SUM = 160 };
+enum { PANEL = 3, LONG_SUM = 160, UNCACHED = 400 };
 
 enum {
     PLAIN,    /* out = initial + left right */
@@ -80,6 +80,15 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
         add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);
         add_terms(p, mode, rows, vectors, left + (k + 1) * p->left_inner, right + (k + 1) * p->right_inner,
                   odd_sums);
+    }
+    if (rows == 4 && vectors == PANEL && mode != PLAIN && p->inner >= UNCACHED) {
+        /* A panel's blocks each fetch a share of the next panel, or its first would wait for all of it. */
+        ptrdiff_t share = 4 * PANEL * sizeof(vec) / p->rows;
+        uintptr_t ahead = (uintptr_t)(right + p->right_panel) + row / 4 * p->inner * share;
+        for (; k < p->inner; k++, ahead += share) {
+            __builtin_prefetch((const void *)ahead, 0, 2);
+            add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);
+        }
     }
     for (; k < p->inner; k++)
         add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);

@@ -131,7 +131,7 @@ cdef class DenseChain(Chain):
         self.cost = 1 + n_states * self.width / 25.0
         # One row is held up by latency when states are few, and by the cache when they are many.
         self.least_rows = 8 if n_states <= 8 else 1 if 12 < n_states <= 64 else 4
-        self.most_rows = 8 if n_states <= 64 else 32
+        self.most_rows = 8 if n_states <= 400 else 16 if n_states <= 700 else 32  # so that all stays in cache
         self.splits = n_states >= LONG_SUM
 
     cdef int prepare(self, Move move) except -1:

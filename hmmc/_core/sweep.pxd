@@ -8,6 +8,7 @@ from hmmc._core.team cimport Team
 cdef enum:
     MAX_ROWS = 32
     MAX_SLICES = 4
+    APART = 32  # doubles between what two threads write, or each would take cache lines from the other
 
 # Why a piece is walked: for its results, or to guess one of the vectors at a seam.
 cdef enum Purpose:
@@ -58,6 +59,7 @@ ctypedef struct Tile:
     Py_ssize_t times[MAX_ROWS]
     double* beliefs
     double* evidence
+    double apart[APART]
 
 
 cdef class Sweep:

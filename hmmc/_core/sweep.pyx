@@ -87,7 +87,7 @@ cdef class Sweep:
         cdef bint cheap = self.chain.cost + self.source.cost < RECOMPUTED_NANOSECONDS * self.width
         tile.ring_size = 1
         if self.goes_back:
-            tile.ring_size = max(2, (SMALL_RING if cheap else LARGE_RING) // (2 * size))
+            tile.ring_size = max(2, (SMALL_RING if cheap else max(LARGE_RING, 4 * self.chain.n_statistics)) // (2 * size))
             tile.ring_size = chunks if chunks <= 3 * tile.ring_size // 2 else tile.ring_size
             laps = (chunks - 1) // tile.ring_size + 1
         cdef Py_ssize_t besides = (laps + 1) * rows * self.width + self.n_workspace + threads * scratch_size(self)

@@ -22,4 +22,5 @@ cdef class Tasks:
     cdef int deal(self, Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose) except -1
     cdef double run(self) except -1
     cdef void do_task(self, Py_ssize_t part, int seat) noexcept nogil
+    cdef double* statistics_of(self, Py_ssize_t task) noexcept nogil
     cdef void add_statistics(self) noexcept

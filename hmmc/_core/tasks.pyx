@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from hmmc._core.arrays cimport reserve, reserve_bytes
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.rows cimport add, fill
-from hmmc._core.sweep cimport LEAD_IN, MAX_SLICES, RESULTS, Piece, Purpose, Sweep, Tile
+from hmmc._core.sweep cimport APART, LEAD_IN, MAX_SLICES, RESULTS, Piece, Purpose, Sweep, Tile
 from hmmc._core.team cimport GRAIN
 from hmmc._core.vector cimport flush_denormals, restore_float_mode
 
@@ -86,17 +86,18 @@ cdef class Tasks:
 
         # A task should outweigh its statistics and, beyond the first two, fill a tile.
         cdef double work = steps * sweep.cost, most = max(work / TASK_NANOSECONDS, min(work / GRAIN, 2))
-        most = min(most, min(n_pieces, max(2, n_pieces // max(sweep.least_rows, sweep.most_rows // 2))))
+        most = min(most, min(n_pieces, max(2, n_pieces // sweep.most_rows)))
         most = min(most, work / (2 * self.n_statistics + 1))
-        if sweep.splits and n_pieces <= sweep.most_rows:  # then each thread reads only its part of the matrix
+        if sweep.splits and n_pieces < sweep.most_rows:  # then each thread reads only its part of the matrix
             most = 1
         self.n_tasks = 1
         while 2 * self.n_tasks <= min(most, MAX_TASKS):
             self.n_tasks *= 2
         cdef double portion = <double>steps / self.n_tasks
+        cdef bint in_fours = sweep.least_rows >= 4 and n_pieces >= 8 * self.n_tasks  # as the product takes rows
         for i in range(n_pieces):
             while task < self.n_tasks and dealt + pieces[i].steps / 2.0 >= portion * task:
-                self.edges[task] = i
+                self.edges[task] = min((i + 2) // 4 * 4, n_pieces) if in_fours else i
                 task += 1
             dealt += pieces[i].steps + 1
         for i in range(task, self.n_tasks + 1):
@@ -106,7 +107,7 @@ cdef class Tasks:
 
         self.order = <Piece**>reserve_bytes(sweep.memory, n_pieces * sizeof(Piece*))
         if self.n_statistics:
-            self.statistics = reserve(sweep.memory, self.n_tasks * self.n_statistics)
+            self.statistics = reserve(sweep.memory, self.n_tasks * (self.n_statistics + APART))
         return 0
 
     cdef double run(self) except -1:
@@ -147,7 +148,7 @@ cdef class Tasks:
         cdef Piece** order = self.order + first
         cdef Tile* tile = self.tiles + seat
         if self.n_statistics:
-            tile.statistics = self.statistics + task * self.n_statistics
+            tile.statistics = self.statistics_of(task)
             fill(tile.statistics, 0, self.n_statistics)
         cdef Py_ssize_t n = sort_pending(order, self.pieces + first, self.edges[task + 1] - first, self.longest)
         while n and not self.sweep.team.stopped:
@@ -158,12 +159,15 @@ cdef class Tasks:
             order += rows
             n -= rows
 
+    cdef double* statistics_of(self, Py_ssize_t task) noexcept nogil:
+        return self.statistics + task * (self.n_statistics + APART)
+
     cdef void add_statistics(self) noexcept:
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
             if not self.n_statistics or self.edges[task + 1] == self.edges[task]:
                 continue
             if self.sweep.totals == NULL:
-                self.sweep.totals = self.statistics + task * self.n_statistics
+                self.sweep.totals = self.statistics_of(task)
             else:
-                add(self.sweep.totals, self.statistics + task * self.n_statistics, self.n_statistics)
+                add(self.sweep.totals, self.statistics_of(task), self.n_statistics)

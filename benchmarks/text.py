@@ -54,17 +54,18 @@ def corpus(data, name):
     return train_test_split(sentences, train_size=0.8, random_state=101)
 
 
+def trained_tnt(sentences):
+    peer = TnT()
+    peer.train(sentences)
+    return peer
+
+
 def tagging(data, name, repeats):
     train, test = corpus(data, name)
     sentences = [[word for word, _ in sentence] for sentence in test]
     n_tokens = sum(map(len, sentences))
 
-    def train_tnt():
-        peer = TnT()
-        peer.train(train)
-        return peer
-
-    peer_fit, peer = fastest(train_tnt, repeats)
+    peer_fit, peer = fastest(partial(trained_tnt, train), repeats)
     peer_time, tagged = fastest(partial(peer.tag_sents, sentences), repeats)
     peer_accuracy = nltk.accuracy(list(chain(*test)), list(chain(*tagged)))
     fit, tagger = fastest(lambda: Tagger().fit(train), repeats)

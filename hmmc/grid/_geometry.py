@@ -120,8 +120,8 @@ class Geometry:
         return found
 
     def _find_outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
-        passable, failing, found = self._passable(offset), self.free_bits.copy(), []
-        for sources, destinations in self._windows(offset):
+        passable, failing, found = self.passable(offset), self.free_bits.copy(), []
+        for sources, destinations in self.windows(offset):
             inside, shift = np.zeros(self.shape, bool), 0
             inside[sources] = True
             for size, source, destination in zip(self.shape, sources, destinations, strict=True):
@@ -131,7 +131,7 @@ class Geometry:
             found.append((shift, movers))
         return [(shift, cells) for shift, cells in [*found, (0, failing)] if cells.any()]
 
-    def _windows(self, offset: Offset) -> Iterator[tuple[Window, Window]]:
+    def windows(self, offset: Offset) -> Iterator[tuple[Window, Window]]:
         """Boxes of cells, each with the box where `offset` takes it. Cells that leave the map are in none."""
         by_axis = []
         for size, wraps, length in zip(self.shape, self.wraps, offset, strict=True):
@@ -149,13 +149,13 @@ class Geometry:
     def _free_at(self, offset: Offset) -> BitSet:
         """The cells that have a free one at `offset` from them."""
         shifted = np.zeros(self.shape, bool)
-        for sources, destinations in self._windows(offset):
+        for sources, destinations in self.windows(offset):
             shifted[sources] = self.free[destinations]
         return bit_set(shifted)
 
-    def _passable(self, offset: Offset) -> BitSet:
+    def passable(self, offset: Offset) -> BitSet:
         """The free cells from which the straight line to `offset` meets no wall."""
-        if self.n_free == self.n_cells or not any(self._windows(offset)):
+        if self.n_free == self.n_cells or not any(self.windows(offset)):
             return self.free_bits
         if max(map(abs, offset)) > MAX_TRACED_OFFSET:
             raise ValueError(f"the move {offset} is too long: among walls the limit is {MAX_TRACED_OFFSET:,}")

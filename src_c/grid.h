@@ -52,6 +52,17 @@ INLINE vec look_up(const double *table, const uint8_t *codes) {
     return found;
 }
 
+/* The same from a table of pairs, which takes half the loads. */
+INLINE vec look_up_pairs(const double *table, const uint8_t *codes) {
+#if defined(NATIVE) && LANES == 4
+    return _mm256_set_m128d(_mm_loadu_pd(table + 2 * codes[1]), _mm_loadu_pd(table + 2 * codes[0]));
+#else
+    vec found;
+    UNROLLED for (int i = 0; i < LANES; i++) found[i] = table[2 * codes[i / 2] + i % 2];
+    return found;
+#endif
+}
+
 /* Ask for the block that a pass will reach some hundreds of nanoseconds from now. */
 INLINE void prefetch_ahead(const double *block) {
     uintptr_t ahead = (uintptr_t)block + 12 * BLOCK * sizeof(double); /* which may be past the array's end */

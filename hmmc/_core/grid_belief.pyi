@@ -1,5 +1,8 @@
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hmmc._core.grid_likelihood import Likelihood
 from hmmc._core.grid_plane import Plane
 from hmmc._core.grid_stencil import Stencil
@@ -26,3 +29,4 @@ class Belief:
         self, stencil: Stencil, likelihood: Likelihood, observed: bool = True, note: Any = None
     ) -> None: ...
     def preview(self, stencil: Stencil, likelihood: Likelihood, source: Plane) -> Plane: ...
+    def export(self, plane: Plane, out: NDArray[np.float64], as_log: bool = False) -> None: ...

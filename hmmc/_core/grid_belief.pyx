@@ -6,34 +6,55 @@ denormal. When it is not, the least weight is measured afresh; if the bound stil
 again on a widened plane. A step never writes to its source, so a refused one changes nothing.
 """
 
-from libc.math cimport M_LN2, frexp, ldexp, log, log2
+cimport numpy as cnp
+from libc.math cimport INFINITY, M_LN2, NAN, exp, frexp, ldexp, log, log2
 
-from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, Likelihood
+from hmmc._core.grid_block cimport BLOCK, VECTORS, pick
+from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, Form, block_values
 from hmmc._core.grid_plain cimport step_plain
-from hmmc._core.grid_plane cimport PLAIN_LIMIT, PLAIN_TOTAL, Plane
-from hmmc._core.grid_stencil cimport Stencil
-from hmmc._core.grid_sweep cimport Summary, Sweep
+from hmmc._core.grid_plane cimport PLAIN_LIMIT, PLAIN_TOTAL
+from hmmc._core.grid_sweep cimport Step
 from hmmc._core.grid_wide cimport step_wide
+from hmmc._core.vector cimport choose, equal, hmax, hmin, hsum, splat, vec, vectors, vmax, vmin
+
+cnp.import_array()
 
 
 cdef enum:
-    WIDE_COST = 3
+    WIDE_COST = 4
+    LOGS_COST = 2
+    MAX_LOG_RANGE = 700  # so that no exponential underflows
     STEPS_BETWEEN_NARROWINGS = 32
+
+cdef double MAX_LOG = 1e15  # in size; binary exponents are whole numbers only up to about here
+
+
+cdef Summary range_of_logs(const Step* step, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+    """The greatest as `exponent`, the `least` that is finite, and a `total` that is NaN if any is."""
+    cdef double spare_block[BLOCK]
+    cdef const vec* logs
+    cdef vec top = splat(-INFINITY), least = splat(INFINITY), total = splat(0), high, low, part, x
+    cdef Py_ssize_t block
+    cdef int i
+    for block in range(first_block, end_block):
+        logs = vectors(block_values(&step.likelihood, LOG_ARRAY, block, spare_block))
+        high, low, part = splat(-INFINITY), splat(INFINITY), splat(0)
+        for i in range(VECTORS):
+            x = pick(step.free[block], i, logs[i], splat(-INFINITY))
+            high = vmax(high, x)
+            low = vmin(low, choose(equal(x, splat(-INFINITY)), splat(INFINITY), x))
+            part += x * x
+        top, least, total = vmax(top, high), vmin(least, low), total + part
+    return Summary(0 if hsum(total) >= 0 else NAN, hmax(top), hmin(least))
+
+
+cdef Summary export_blocks(const Step* step, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+    (<Plane>step.plane).write(step.target, step.likelihood.form == LOG_ARRAY, first_block, end_block)
+    return Summary(0, 0, 0)
 
 
 cdef class Belief:
     """Starts from `plane`, which it takes over."""
-
-    cdef readonly Plane current
-    cdef readonly Plane previous  # the source of the last step
-    cdef readonly object note  # what the caller said of that step; Ctrl-C cannot part the two
-    cdef Plane spare
-    cdef Sweep sweep
-    cdef double rescaling  # the last kernel multiplied by 2 to this power
-    cdef double log_mantissas, exponents  # the log-likelihood in two parts; the second adds exactly
-    cdef double log_mantissas_error
-    cdef unsigned n_steps
-    cdef bint busy
 
     def __cinit__(self, Sweep sweep, Plane plane, Plane previous=None, double log_likelihood=0, note=None):
         self.sweep, self.current, self.spare = sweep, plane, Plane(plane.n_cells)
@@ -71,11 +92,19 @@ cdef class Belief:
         self.apply(stencil, likelihood, source, self.spare)
         return self.spare
 
+    def export(self, Plane plane not None, cnp.ndarray out, bint as_log=False):
+        """`plane.export`, on this belief's threads."""
+        cdef Summary summary
+        self.sweep.aim_at_all(0)
+        self.sweep.step.plane, self.sweep.step.target = <void*>plane, <double*>cnp.PyArray_DATA(out)
+        self.sweep.step.likelihood.form = LOG_ARRAY if as_log else ARRAY
+        self.sweep.run(export_blocks, WIDE_COST if as_log else LOGS_COST, &summary)
+
     cdef void add_evidence(self, Plane source, Plane target) noexcept:
         # Compensated, so that a million steps lose no digits.
         cdef int exponent
         cdef double mantissa = frexp(target.total / source.total * 0.75, &exponent) / 0.75
-        cdef double term = log(mantissa) - self.log_mantissas_error
+        cdef double term = log(mantissa) + self.log_shift - self.log_mantissas_error
         cdef double total = self.log_mantissas + term
         self.log_mantissas_error = (total - self.log_mantissas) - term
         self.log_mantissas = total
@@ -92,17 +121,38 @@ cdef class Belief:
             self.busy = False
         return 0
 
+    cdef int measure_logs(self, Summary* logs) except -1:
+        cdef double terms_per_block = self.sweep.terms_per_block
+        self.sweep.aim_at_all(0)
+        self.sweep.run(range_of_logs, 1, logs)
+        self.sweep.aim_at_all(terms_per_block)
+        if logs.total != 0 or logs.exponent > MAX_LOG or logs.least < -MAX_LOG:
+            wrong = NAN if logs.total != 0 else logs.exponent if logs.exponent > MAX_LOG else logs.least
+            raise ValueError(
+                f"log_likelihood must be -inf or within {MAX_LOG:g} of zero in every free cell, but holds {wrong}"
+            )
+        return 0
+
     cdef int try_plain(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1:
         """Whether the plain kernel gave a possible result, with nothing lost."""
         cdef Summary summary
-        self.rescaling = PLAIN_TOTAL - source.total_exponent
-        if source.wide or likelihood.field.form == LOG_ARRAY or self.rescaling > PLAIN_LIMIT:
-            return False
+        cdef Form form = likelihood.field.form
+        cdef double least_likelihood = likelihood.least
+        self.rescaling, self.log_shift = PLAIN_TOTAL - source.total_exponent, 0
         self.sweep.aim(stencil, likelihood, source, target)
+        if form == LOG_ARRAY:
+            self.measure_logs(&summary)
+            if not summary.exponent - MAX_LOG_RANGE < summary.least < INFINITY:
+                return False
+            self.sweep.step.log_shift = self.log_shift = summary.exponent
+            least_likelihood = exp(summary.least - summary.exponent)
+        if source.wide or self.rescaling > PLAIN_LIMIT:
+            return False
         self.sweep.step.keep = ldexp(1 - stencil.kidnapping, <int>self.rescaling)
         self.sweep.step.jump = ldexp(stencil.kidnapping, PLAIN_TOTAL) * source.total / self.sweep.n_free
-        self.sweep.run(step_plain, 1, &summary)
-        cdef double least_likelihood = summary.least if likelihood.field.form == ARRAY else likelihood.least
+        self.sweep.run(step_plain, LOGS_COST if form == LOG_ARRAY else 1, &summary)
+        if form == ARRAY:
+            least_likelihood = summary.least
         if not (least_likelihood > 0 and 0 < summary.total < 2.0**PLAIN_LIMIT):
             return False
         if not self.bound_least(stencil, least_likelihood, source, target):
@@ -128,7 +178,7 @@ cdef class Belief:
             source.widen()
         target.reserve_exponents()
         self.sweep.aim(stencil, likelihood, source, target)
-        self.sweep.step.keep = 1 - stencil.kidnapping
+        self.sweep.step.keep, self.log_shift = 1 - stencil.kidnapping, 0
         self.sweep.step.keep_exponent = self.rescaling = -source.total_exponent
         cdef double jump = frexp(stencil.kidnapping, &exponent) * source.total / self.sweep.n_free
         self.sweep.step.jump = frexp(jump, &extra)

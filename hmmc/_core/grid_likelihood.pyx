@@ -2,9 +2,14 @@
 
 cimport numpy as cnp
 
+from hmmc._core.grid_block cimport BLOCK
+
 import numpy as np
 
 cnp.import_array()
+
+cdef enum:
+    MAX_FEW_CLASSES = 16
 
 
 cdef class Likelihood:
@@ -20,15 +25,24 @@ cdef class Likelihood:
         return self.field.form == LOG_ARRAY
 
 
+def packed_classes(cnp.ndarray classes, Py_ssize_t n_classes):
+    """For `from_table`: up to 256 classes, as whole blocks of bytes."""
+    codes = np.pad(classes.ravel(), (0, BLOCK + classes.size % 2))
+    return codes[::2] * n_classes + codes[1::2] if n_classes <= MAX_FEW_CLASSES else codes
+
+
 def from_table(cnp.ndarray table, cnp.ndarray classes):
-    """A contiguous table over classes, which are a bit set (uint32) or whole blocks of bytes."""
+    """A contiguous table over classes, which are a bit set if there are two, or else `packed_classes`."""
     cdef Likelihood made = Likelihood()
-    cdef cnp.ndarray logs = np.log(table, out=np.full(len(table), -np.inf), where=table > 0)
-    made.field.form = TWO_CLASSES if classes.dtype == np.uint32 else CLASSES
-    made.field.values, made.log_table = <double*>cnp.PyArray_DATA(table), <double*>cnp.PyArray_DATA(logs)
+    made.field.form, entries = TWO_CLASSES if len(table) == 2 else CLASSES, table
+    if 2 != len(table) <= MAX_FEW_CLASSES:
+        made.field.form, entries = FEW_CLASSES, np.stack(np.broadcast_arrays(table[:, None], table), -1).ravel()
+    made.tables = entries, np.log(entries, out=np.full(len(entries), -np.inf), where=entries > 0)
+    made.field.values = <double*>cnp.PyArray_DATA(made.tables[0])
+    made.log_table = <double*>cnp.PyArray_DATA(made.tables[1])
     made.field.classes = cnp.PyArray_DATA(classes)
     made.least, made.field.mild = table.min(initial=1, where=table > 0), table.min() > 1e-30
-    made.values, made.logs, made.classes = table, logs, classes
+    made.values, made.classes = table, classes
     return made
 
 

@@ -8,9 +8,10 @@ impossible cell. Both conversions are exact. A block of padding at each end lets
 cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, M_LN2, frexp, ldexp, log2
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from hmmc._core.grid_block cimport BLOCK, VECTORS, power_of_two
+from hmmc._core.grid_block cimport BLOCK, VECTORS, pick, power_of_two
 from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, lane, load, splat, store, vec, vlog,
                                 vmax, vmin)
 
@@ -41,7 +42,7 @@ cdef double least_except(const double* values, Py_ssize_t count, double skipped)
     return hmin(vmin(vmin(least[0], least[1]), vmin(least[2], least[3])))
 
 
-cdef inline vec sizes_at(Plane plane, Py_ssize_t cell) noexcept:
+cdef inline vec sizes_at(Plane plane, Py_ssize_t cell) noexcept nogil:
     """Doubles that sum to `plain_total`. Of a wide plane's weights, the negligible ones are raised."""
     cdef vec x = load(plane.values + cell), exponent
     if not plane.wide:
@@ -51,14 +52,14 @@ cdef inline vec sizes_at(Plane plane, Py_ssize_t cell) noexcept:
     return choose(equal(exponent, splat(-INFINITY)), splat(0), x)
 
 
-cdef inline vec probabilities_at(Plane plane, Py_ssize_t cell) noexcept:
+cdef inline vec probabilities_at(Plane plane, Py_ssize_t cell) noexcept nogil:
     """Rounded up to the smallest normal double, so that zero always means impossible."""
     cdef vec x = sizes_at(plane, cell)
     x = choose(equal(x, splat(0)), x, vmax(x, splat(plane.plain_total * DBL_MIN)))
     return x / splat(plane.plain_total)
 
 
-cdef inline vec logs_at(Plane plane, Py_ssize_t cell) noexcept:
+cdef inline vec logs_at(Plane plane, Py_ssize_t cell) noexcept nogil:
     cdef vec x = load(plane.values + cell), exponent
     if plane.wide:
         exponent = load(plane.exponents + cell)
@@ -72,7 +73,8 @@ cdef class Plane:
 
     def __cinit__(self, Py_ssize_t n_cells):
         self.n_cells, self.n_padded = n_cells, (n_cells + BLOCK - 1) // BLOCK * BLOCK
-        self.value_memory = np.zeros(self.n_padded + 3 * BLOCK)
+        cdef cnp.npy_intp size = self.n_padded + 3 * BLOCK
+        self.value_memory = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, 0)
         self.values = first_cell(self.value_memory)
 
     def __reduce__(self):
@@ -134,6 +136,17 @@ cdef class Plane:
         self.set_total(weights.sum(), 0)
         self.measure_least()
 
+    def assign_evenly(self, cnp.ndarray free, Py_ssize_t n_free):
+        """Give the same weight to each cell of a bit set."""
+        cdef const uint32_t* words = <uint32_t*>cnp.PyArray_DATA(free)
+        cdef Py_ssize_t block
+        cdef int i
+        for block in range(self.n_padded // BLOCK):
+            for i in range(VECTORS):
+                store(self.values + block * BLOCK + i * LANES, pick(words[block], i, splat(1), splat(0)))
+        self.wide, self.log2_least = False, 0
+        self.set_total(n_free, 0)
+
     def fits_doubles(self):
         """Whether `export` would round no probability up."""
         if not self.wide and self.log2_least - self.total_exponent < -PLAIN_LIMIT:
@@ -166,14 +179,23 @@ cdef class Plane:
 
     def export(self, cnp.ndarray out, bint as_log=False):
         """Fill a contiguous array with the probabilities, or with their logs."""
-        cdef double* target = <double*>cnp.PyArray_DATA(out)
-        cdef Py_ssize_t cell = 0
-        cdef vec x
-        while cell < self.n_cells:
-            x = logs_at(self, cell) if as_log else probabilities_at(self, cell)
-            if cell + LANES <= self.n_cells:
-                store(target + cell, x)
-            else:
-                memcpy(target + cell, &x, (self.n_cells - cell) * sizeof(double))
-            cell += LANES
+        self.write(<double*>cnp.PyArray_DATA(out), as_log, 0, self.n_padded // BLOCK)
         return out
+
+    cdef void write(self, double* out, bint as_log, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+        cdef vec results[VECTORS]
+        cdef Py_ssize_t block, first
+        cdef int i
+        for block in range(first_block, end_block):
+            first = block * BLOCK
+            if as_log:
+                for i in range(VECTORS):
+                    results[i] = logs_at(self, first + i * LANES)
+            else:
+                for i in range(VECTORS):
+                    results[i] = probabilities_at(self, first + i * LANES)
+            if first + BLOCK <= self.n_cells:
+                for i in range(VECTORS):
+                    store(out + first + i * LANES, results[i])
+            else:
+                memcpy(out + first, results, (self.n_cells - first) * sizeof(double))

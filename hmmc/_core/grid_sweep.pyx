@@ -15,8 +15,6 @@ from hmmc._core.vector cimport take_ticket
 
 from time import sleep
 
-import numpy as np
-
 from hmmc._threads import share
 
 # The unit of work is one term of one block in the plain kernel: a few nanoseconds.
@@ -32,9 +30,8 @@ cdef enum:
 cdef class Sweep:
     """`free` is the bit set of the cells that are not blocked."""
 
-    def __cinit__(self, const uint32_t[::1] free, Py_ssize_t n_cells, int n_threads):
-        self.free, self.n_cells, self.n_threads = free, n_cells, n_threads
-        self.n_free, self.n_blocks = np.bitwise_count(free).sum(), free.shape[0]
+    def __cinit__(self, const uint32_t[::1] free, Py_ssize_t n_free, int n_threads):
+        self.free, self.n_free, self.n_blocks, self.n_threads = free.base, n_free, free.shape[0], n_threads
         self.step.free, self.step.streaming = &free[0], self.n_blocks * BLOCK > CELLS_IN_CACHE
         self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // CHUNK + 1) * sizeof(Summary))
         self.queues = <Queue*>PyMem_Malloc(n_threads * sizeof(Queue))
@@ -42,22 +39,25 @@ cdef class Sweep:
             raise MemoryError
 
     def __reduce__(self):
-        return Sweep, (np.asarray(self.free), self.n_cells, self.n_threads)
+        return Sweep, (self.free, self.n_free, self.n_threads)
 
     def __dealloc__(self):
         PyMem_Free(self.summaries)
         PyMem_Free(self.queues)
 
     cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept:
-        self.step.spans, self.step.terms = stencil.spans, stencil.terms
-        self.step.cell_weights, self.terms_per_block = stencil.cell_weights, stencil.terms_per_block
-        self.step.lead, self.step.likelihood = stencil.lead, likelihood.field
-        self.first_block, self.end_block = 0, self.n_blocks
+        self.aim_at_all(stencil.layout.terms_per_block)
+        self.step.spans, self.step.terms = stencil.layout.spans, stencil.layout.terms
+        self.step.weights, self.step.lead = stencil.weights, stencil.layout.lead
+        self.step.likelihood = likelihood.field
         self.step.source, self.step.source_exponents = source.values, source.exponents
         self.step.target, self.step.target_exponents = target.values, target.exponents
 
+    cdef void aim_at_all(self, double terms_per_block) noexcept:
+        self.first_block, self.end_block, self.terms_per_block = 0, self.n_blocks, terms_per_block
+
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1:
-        """Run a kernel that takes `cost` times as long as the plain one."""
+        """Run a kernel that takes `cost` times as long as the plain one, on the blocks aimed at."""
         cdef Py_ssize_t n_blocks = self.end_block - self.first_block, chunk, k
         cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
         cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks

@@ -9,9 +9,9 @@ from libc.stdint cimport uint32_t
 from hmmc._core.grid_block cimport (BLOCK, LOG2_HEAD, LOG2_TAIL, VECTORS, exponent_of, finish_streaming,
                                     mantissa_of, nearest_whole, pick, power_of_two, prefetch_ahead,
                                     store_streaming)
+from hmmc._core.grid_layout cimport Span, Term
 from hmmc._core.grid_likelihood cimport ARRAY, LOG_ARRAY, read_block
 from hmmc._core.grid_plane cimport split
-from hmmc._core.grid_stencil cimport Span, Term
 from hmmc._core.grid_sweep cimport Step, Summary
 from hmmc._core.vector cimport (LANES, choose, equal, hmax, hmin, hsum, load, splat, store, vec, vexp, vmax,
                                 vmin)
@@ -55,7 +55,7 @@ cdef inline void move_group(const Step* step, Py_ssize_t block, int first, vec* 
                                        splat(-INFINITY)))
     for term in step.terms[span.varying:span.end]:
         for i in range(GROUP):
-            weight = load(step.cell_weights + term.weight.first + (first + i) * LANES)
+            weight = load(step.weights + term.slot + (first + i) * LANES)
             top[i] = vmax(top[i], choose(equal(weight, splat(0)), splat(-INFINITY),
                                          load(powers + term.shift + i * LANES)))
 
@@ -65,14 +65,14 @@ cdef inline void move_group(const Step* step, Py_ssize_t block, int first, vec* 
         sums[i] = splat(1e-300)  # far below the rounding of any real sum; it keeps denormals out
     for term in step.terms[span.whole:span.partial]:
         for i in range(GROUP):
-            sums[i] += relative(source, powers, term.shift + i * LANES, top[i]) * term.weight.shared
+            sums[i] += relative(source, powers, term.shift + i * LANES, top[i]) * step.weights[term.slot]
     for term in step.terms[span.partial:span.varying]:
         for i in range(GROUP):
             mass = relative(source, powers, term.shift + i * LANES, top[i])
-            sums[i] += pick(term.cells >> first * LANES, i, mass, splat(0)) * term.weight.shared
+            sums[i] += pick(term.cells >> first * LANES, i, mass, splat(0)) * step.weights[term.slot]
     for term in step.terms[span.varying:span.end]:
         for i in range(GROUP):
-            weight = load(step.cell_weights + term.weight.first + (first + i) * LANES)
+            weight = load(step.weights + term.slot + (first + i) * LANES)
             mass = relative(source, powers, term.shift + i * LANES, top[i])
             sums[i] += choose(equal(weight, splat(0)), splat(0), mass) * weight
     for i in range(GROUP):

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from hmmc._core.text_keys cimport prefetch
+from hmmc._core.key_table cimport prefetch
 
 
 cdef struct Move:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from hmmc._core.text_keys cimport KeyTable, add_key, find_key, resize_keys
+from hmmc._core.key_table cimport KeyTable, add_key, find_key, resize_keys
 
 
 cdef class Numbering:

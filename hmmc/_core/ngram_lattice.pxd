@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport realloc
 
 from hmmc._core.ngram_chain cimport Context, Move, follow
-from hmmc._core.text_keys cimport prefetch
+from hmmc._core.key_table cimport prefetch
 
 cdef enum:
     WORK_BETWEEN_SIGNALS = 4000000

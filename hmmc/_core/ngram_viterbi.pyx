@@ -21,7 +21,7 @@ from hmmc._core.ngram_lattice cimport (
     candidates_at,
     new_search,
 )
-from hmmc._core.text_keys cimport prefetch
+from hmmc._core.key_table cimport prefetch
 
 cnp.import_array()
 

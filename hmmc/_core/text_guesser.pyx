@@ -19,7 +19,7 @@ from numpy cimport PyArray_DATA as data_of
 
 from hmmc._core cimport text_features as spelling
 from hmmc._core.text_features cimport MAX_FEATURES, MAX_LETTERS, Keys, Letters, mix, mix_letters, note
-from hmmc._core.text_keys cimport KeyTable, add_key, fetch_key, find_key, resize_keys
+from hmmc._core.key_table cimport KeyTable, add_key, fetch_key, find_key, resize_keys
 from hmmc._core.text_softmax cimport Rows, descend, predict
 from hmmc._core.vector cimport LANES
 

@@ -5,7 +5,7 @@
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
-from hmmc._core.text_keys cimport prefetch
+from hmmc._core.key_table cimport prefetch
 from hmmc._core.vector cimport LANES, hmax, hsum, load, splat, store, vec, vexp, vmax
 
 

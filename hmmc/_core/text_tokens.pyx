@@ -12,7 +12,7 @@ from cpython.unicode cimport PyUnicode_Compare
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 
-from hmmc._core.text_keys cimport KeyTable, add_key, fetch_key, find_key, prefetch, resize_keys, scatter
+from hmmc._core.key_table cimport KeyTable, add_key, fetch_key, find_key, prefetch, resize_keys, scatter
 
 cnp.import_array()
 

@@ -10,11 +10,12 @@ from hmmc._core.grid_belief import Belief
 from hmmc._core.grid_plane import Plane
 from hmmc._threads import thread_count
 from hmmc.grid._checks import as_numbers
-from hmmc.grid._decode import Decoder
+from hmmc.grid._decode import decode
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._mean import mean_cell
 from hmmc.grid._model import Model, as_run, as_steps
-from hmmc.grid._motion import Action, MotionLike, Motions
+from hmmc.grid._motion import Action, Motions
+from hmmc.grid._moves import MotionLike
 from hmmc.grid._sensor import Reading, Sensor
 from hmmc.grid._simulate import Simulation, simulate
 from hmmc.grid._smooth import smooth
@@ -237,7 +238,7 @@ class GridFilter:
         ndarray of shape (n_steps, ndim)
             The cell after each action.
         """
-        return Decoder(self._model, *as_run(actions, readings)).decode()
+        return decode(self._model, *as_run(actions, readings))
 
     def simulate(
         self,

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmc._core.grid_plane import Plane
 from hmmc.grid._checks import as_numbers, as_weights
 
 BLOCK = 32  # cells, as in the kernels
@@ -98,12 +97,6 @@ class Geometry:
         if not 0 < total < np.inf:
             raise ValueError(f"{name} must have a positive and finite sum, not {total}")
         return weights
-
-    def plane(self, weights: NDArray[np.float64] | None = None) -> Plane:
-        """A plane of the given weights, or one that is uniform over the free cells."""
-        plane = Plane(self.n_cells)
-        plane.assign(self.free.astype(np.float64) if weights is None else weights)
-        return plane
 
     def outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
         """Each shift along the flattened grid that a move can come to, with the cells where it does."""

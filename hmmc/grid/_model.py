@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmc._core.grid_belief import Belief
+from hmmc._core.grid_plane import Plane
 from hmmc._core.grid_sweep import Sweep
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._motion import Motions
@@ -22,12 +23,14 @@ class Model:
     prior: NDArray[np.float64] | None  # None is uniform over the free cells
     n_threads: int
 
-    def sweep(self) -> Sweep:
-        """A new one for each job, so that jobs on one model can run side by side."""
-        return Sweep(self.geometry.free_bits, self.geometry.n_cells, self.n_threads)
-
     def belief(self, weights: NDArray[np.float64] | None, log_likelihood: float = 0.0) -> Belief:
-        return Belief(self.sweep(), self.geometry.plane(weights), log_likelihood=log_likelihood)
+        """A new one for each job, so that jobs on one model can run side by side."""
+        geometry, plane = self.geometry, Plane(self.geometry.n_cells)
+        if weights is None:
+            plane.assign_evenly(geometry.free_bits, geometry.n_free)
+        else:
+            plane.assign(weights)
+        return Belief(Sweep(geometry.free_bits, geometry.n_free, self.n_threads), plane, None, log_likelihood)
 
     def cells(self, flat_indices: NDArray[np.intp]) -> NDArray[np.intp]:
         """A row of coordinates for each index into the flattened grid."""

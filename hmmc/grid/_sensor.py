@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmc._core.grid_likelihood import Likelihood, from_array, from_table
+from hmmc._core.grid_likelihood import Likelihood, from_array, from_table, packed_classes
 from hmmc.grid._checks import as_distributions, as_numbers
-from hmmc.grid._geometry import BLOCK, Geometry, bit_set
+from hmmc.grid._geometry import Geometry, bit_set
 
-MAX_LOG_LIKELIHOOD = 1e15  # in size; binary exponents are whole numbers only up to about here
 NUMBER = (int, float, np.integer, np.floating)
 
 Reading = int | float | ArrayLike | None
@@ -33,7 +32,7 @@ class Sensor:
         if len(self.table) == 2:
             self._packed = bit_set(self.classes == 1)
         elif self.classes.dtype == np.uint8:
-            self._packed = np.pad(self.classes.ravel(), (0, BLOCK))
+            self._packed = packed_classes(self.classes, len(self.table))
 
     def _read_classes(self, terrain: NDArray, n_classes: int) -> NDArray:
         classes = np.where(self._geometry.free, terrain, False)  # a blocked cell's class is never used
@@ -75,14 +74,7 @@ class Sensor:
         return from_array(self._geometry.per_cell(likelihood, "the likelihood"))
 
     def from_logs(self, log_likelihood: ArrayLike) -> Likelihood:
-        logs = np.asarray(self._geometry.per_cell(log_likelihood, "log_likelihood"), np.float64)
-        wrong = ~(abs(logs) <= MAX_LOG_LIKELIHOOD) & (logs != -np.inf) & self._geometry.free
-        if wrong.any():
-            raise ValueError(
-                f"log_likelihood must be -inf or within {MAX_LOG_LIKELIHOOD:g} of zero in every free cell, "
-                f"but holds {logs[wrong][0]}"
-            )
-        return from_array(logs, is_log=True)
+        return from_array(self._geometry.per_cell(log_likelihood, "log_likelihood"), is_log=True)
 
     def to_array(self, likelihood: Likelihood) -> NDArray[np.float64]:
         """A value for each cell, and zero in the blocked ones."""

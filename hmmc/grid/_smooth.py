@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from hmmc._core.grid_likelihood import from_array
 from hmmc.grid._model import Model, at_step
 
+TERMS_WORTH_A_PASS = 6  # a motion with more is applied once, in a pass of its own, and not in both that follow
+
 
 def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.float64]:
     try:
@@ -23,20 +25,23 @@ def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.
         ) from None
     motion_for, likelihood_for = model.motions.find, model.sensor.find
 
-    past, is_log = model.belief(model.prior), []
+    state, is_log = model.belief(model.prior), []
     for step, (action, reading) in enumerate(zip(actions, readings, strict=True)):
         try:
-            past.step(motion_for(action).forward, likelihood_for(reading))
+            state.step(motion_for(action).forward, likelihood_for(reading))
         except ValueError as error:
             raise at_step(step, error) from None
-        is_log.append(not past.current.fits_doubles())
-        past.current.export(beliefs[step], is_log[step])
-    del past
+        is_log.append(not state.current.fits_doubles())
+        state.export(state.current, beliefs[step], is_log[step])
 
-    future, back = model.belief(None), motion_for(None).forward
+    state.current.assign_evenly(model.geometry.free_bits, model.geometry.n_free)
+    back = still = motion_for(None).forward
     for step in reversed(range(len(actions))):
+        if back.layout.terms_per_block > TERMS_WORTH_A_PASS:
+            state.step(back, model.sensor.silence)
+            back = still
         belief = beliefs[step]
-        future.preview(back, from_array(belief, is_log[step]), future.current).export(belief)
-        future.step(back, likelihood_for(readings[step]))
+        state.export(state.preview(back, from_array(belief, is_log[step]), state.current), belief)
+        state.step(back, likelihood_for(readings[step]))
         back = motion_for(actions[step]).backward
     return beliefs

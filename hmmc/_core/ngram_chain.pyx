@@ -8,9 +8,11 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t
 
+from hmmc._core.key_table cimport prefetch
 from hmmc._core.ngram_chain cimport Context, Move, find_slot, follow
 
 cdef enum:
+    AHEAD = 12  # moves whose slots are on their way from memory
     SLOTS_PER_MOVE = 16  # at most, in a context that has a slot for every state
 
 
@@ -24,7 +26,7 @@ def pack(
     const double[::1] log_probs,
 ):
     """The contexts and the moves, as opaque arrays. A parent must come before its children."""
-    cdef int64_t index, n_slots = 0, n_contexts = parents.shape[0]
+    cdef int64_t index, ahead, n_slots = 0, n_contexts = parents.shape[0]
     cdef const int64_t[::1] n_moves = np.bincount(sources, minlength=n_contexts)
     cdef int32_t state, size
     cdef bint full
@@ -44,6 +46,9 @@ def pack(
     cdef Move* move
     with nogil:
         for index in range(sources.shape[0]):
+            ahead = min(index + AHEAD, sources.shape[0] - 1)
+            prefetch(&contexts[sources[min(ahead + AHEAD, sources.shape[0] - 1)]])
+            prefetch(moves + contexts[sources[ahead]].first_slot + (states[ahead] & contexts[sources[ahead]].slot_mask))
             move = &moves[find_slot(&contexts[sources[index]], moves, states[index])]
             move[0] = Move(log_probs[index], states[index], targets[index])
             contexts[sources[index]].signature |= 1ULL << (states[index] & 63)

@@ -5,7 +5,10 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from hmmc._core.key_table cimport KeyTable, add_key, find_key, resize_keys
+from hmmc._core.key_table cimport KeyTable, add_key, fetch_key, find_key, resize_keys
+
+cdef enum:
+    AHEAD = 16  # keys whose slots are on their way from memory
 
 
 cdef class Numbering:
@@ -26,6 +29,7 @@ cdef class Numbering:
         cdef int64_t index, n_old = self.table.size, n_new = 0
         with nogil:
             for index in range(keys.shape[0]):
+                fetch_key(&self.table, keys[min(index + AHEAD, keys.shape[0] - 1)])
                 number[index] = add_key(&self.table, keys[index])
                 first[n_new] = index
                 n_new = self.table.size - n_old
@@ -38,5 +42,6 @@ cdef class Numbering:
         cdef int64_t index
         with nogil:
             for index in range(keys.shape[0]):
+                fetch_key(&self.table, keys[min(index + AHEAD, keys.shape[0] - 1)])
                 number[index] = find_key(&self.table, keys[index])
         return numbers

@@ -6,6 +6,7 @@ from libc.stdint cimport uint8_t, uint64_t
 
 cdef extern from "Python.h":
     Py_UCS4 PyUnicode_ReadChar(object text, Py_ssize_t index) except? -1
+    Py_UCS4* PyUnicode_AsUCS4(object text, Py_UCS4* buffer, Py_ssize_t size, int copy_null) except NULL
 
 cdef enum:
     MAX_LETTERS = 40  # of a longer word, only the two ends are read
@@ -60,11 +61,25 @@ cdef inline void note(Keys* keys, uint64_t key) noexcept nogil:
 cdef inline int read_letters(word, Letters* letters) except -1:
     cdef Py_ssize_t index, length = PyUnicode_GetLength(word)
     letters.size = min(length, <Py_ssize_t>MAX_LETTERS)
-    for index in range(letters.size):
+    if length <= MAX_LETTERS:
+        PyUnicode_AsUCS4(word, letters.codes, MAX_LETTERS, False)
+        return 0
+    for index in range(MAX_LETTERS):
         letters.codes[index] = PyUnicode_ReadChar(
-            word, index if index < MAX_LETTERS // 2 else length - letters.size + index
+            word, index if index < MAX_LETTERS // 2 else length - MAX_LETTERS + index
         )
     return 0
+
+
+cdef inline int fold_letters(word, Letters* letters) except -1:
+    """From a word's letters to those of its case-folded form."""
+    cdef uint64_t code, every_code = 0
+    cdef int index
+    for index in range(letters.size):
+        code = <uint64_t>letters.codes[index]
+        every_code |= code
+        letters.codes[index] = code + 32 * (code - 65 < 26)
+    return 0 if every_code < 128 and letters.size < MAX_LETTERS else read_letters(word.casefold(), letters)
 
 
 cdef inline void note_affixes(Keys* keys, const Letters* form) noexcept nogil:

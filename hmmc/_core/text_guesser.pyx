@@ -11,6 +11,7 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GetItem
 from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
@@ -19,7 +20,7 @@ from numpy cimport PyArray_DATA as data_of
 
 from hmmc._core cimport text_features as spelling
 from hmmc._core.text_features cimport MAX_FEATURES, MAX_LETTERS, Keys, Letters, mix, mix_letters, note
-from hmmc._core.key_table cimport KeyTable, add_key, fetch_key, find_key, resize_keys
+from hmmc._core.key_table cimport KeyTable, add_key, fetch_key, find_key, prefetch, resize_keys
 from hmmc._core.text_softmax cimport Rows, descend, predict
 from hmmc._core.vector cimport LANES
 
@@ -29,6 +30,7 @@ cdef enum:
     MAX_GUESSES = 12  # candidates beyond the tags that the word was seen with
     MIN_STEM = 3
     MAX_ENDING = 5
+    STEPS_BETWEEN_SIGNALS = 8192
 
 # Chosen on development splits of English, Finnish and Twitter corpora.
 cdef double PRIOR_COUNT = 0.3, SPELLING_COUNT = 3, SHARPNESS = 1.1, MIN_SHARE = 3e-3
@@ -52,8 +54,21 @@ cdef uint8_t kind_of(Py_UCS4 character) except 0:
     return known_kinds[code]
 
 
+cdef inline object word_at(list words, Py_ssize_t index):
+    """Also starts loading a later word, since a corpus leaves them all over memory."""
+    cdef char* later = <char*>PyList_GetItem(words, min(index + 4, len(words) - 1))
+    prefetch(later)
+    prefetch(later + 56)
+    return words[index]
+
+
 def is_capitalised(list words):
-    return np.array([len(word) > 0 and kind_of(word[0]) == spelling.UPPER for word in words], bool)
+    cdef uint8_t[::1] result = np.empty(len(words), np.uint8)
+    cdef Py_ssize_t index
+    for index in range(len(words)):
+        word = word_at(words, index)
+        result[index] = len(word) > 0 and kind_of(spelling.PyUnicode_ReadChar(word, 0)) == spelling.UPPER
+    return result.base
 
 
 cdef Rows rows_of(tuple arrays):
@@ -125,7 +140,7 @@ cdef class Guesser:
         word.keys.size = 0
         note(&word.keys, spelling.BIAS)
         case = spelling.note_shape(&word.keys, kinds, letters.size)
-        spelling.read_letters(text.casefold(), &letters)
+        spelling.fold_letters(text, &letters)
         spelling.note_affixes(&word.keys, &letters)
 
         word.capital, word.form, word.n_other = case > 0, self.find_form(&letters, letters.size), 0
@@ -161,7 +176,9 @@ cdef class Guesser:
         cdef Word word
         for row in range(len(words)):
             PyErr_CheckSignals()
-            self.study(words[row], counts, row, &word, &other_counts[0])
+            self.study(word_at(words, row), counts, row, &word, &other_counts[0])
+            for k in range(word.keys.size):
+                fetch_key(&self.feature_numbers, word.keys.values[k])
             for k in range(word.keys.size):
                 features[starts[row] + k] = add_key(&self.feature_numbers, word.keys.values[k])
             starts[row + 1] = starts[row] + word.keys.size
@@ -182,13 +199,28 @@ cdef class Guesser:
         cdef double[::1] errors = np.empty(self.n_tags + LANES), squares = np.ones(self.feature_numbers.size)
         cdef Rows shares = rows_of(tag_shares)
         cdef const int64_t* own
-        cdef int64_t step, size
-        for step in range(rows.shape[0]):
-            PyErr_CheckSignals()
-            own, size = &features[starts[rows[step]]], starts[rows[step] + 1] - starts[rows[step]]
-            predict(self.weights, own, size, 1, self.n_tags, &errors[0])
-            add_row(shares, rows[step], -1, &errors[0])
-            descend(self.weights, own, size, &errors[0], self.n_tags, rates[step], &squares[0])
+        cdef int64_t step, size, row, last = rows.shape[0] - 1
+        with nogil:
+            for step in range(rows.shape[0]):
+                if step % STEPS_BETWEEN_SIGNALS == 0:
+                    with gil:
+                        PyErr_CheckSignals()
+                row = rows[min(step + 3, last)]
+                prefetch(&starts[row])
+                prefetch(shares.starts + row)
+                row = rows[min(step + 2, last)]
+                for size in range(3):
+                    prefetch(&features[starts[row]] + 8 * size)
+                prefetch(shares.tags + shares.starts[row])
+                prefetch(shares.values + shares.starts[row])
+                row = rows[min(step + 1, last)]
+                for size in range(starts[row], starts[row + 1]):
+                    prefetch(self.weights.starts + features[size])
+                    prefetch(&squares[features[size]])
+                own, size = &features[starts[rows[step]]], starts[rows[step] + 1] - starts[rows[step]]
+                predict(self.weights, own, size, 1, self.n_tags, &errors[0])
+                add_row(shares, rows[step], -1, &errors[0])
+                descend(self.weights, own, size, &errors[0], self.n_tags, rates[step], &squares[0])
 
     cdef void blend(self, const Word* word, const double* other_counts, double* shares) noexcept:
         cdef int64_t[MAX_FEATURES] features
@@ -239,7 +271,7 @@ cdef class Guesser:
         starts[0] = 0
         for row in range(n_words):
             PyErr_CheckSignals()
-            self.study(words[row], counts, row, &word, other_counts)
+            self.study(word_at(words, row), counts, row, &word, other_counts)
             self.blend(&word, other_counts, shares)
             add_row(counts, row, 1, shares)
             room = MAX_GUESSES + (counts.starts[row + 1] - counts.starts[row] if counts.starts else 0)

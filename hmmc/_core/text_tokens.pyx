@@ -2,11 +2,12 @@
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_New, PyList_SetItem
-from cpython.object cimport PyObject
+from cpython.list cimport PyList_GetItem, PyList_New, PyList_SetItem
+from cpython.object cimport Py_EQ, PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_Compare
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -19,8 +20,14 @@ cnp.import_array()
 cdef extern from "Python.h":
     int PyGC_Disable()
     int PyGC_Enable()
+    # On bare pointers, since counting a reference would wait for the object.
+    bint PyTuple_CheckExact(PyObject* item)
+    Py_ssize_t PyTuple_Size(PyObject* pair)
+    PyObject* PyTuple_GetItem(PyObject* pair, Py_ssize_t index)
+    int PyObject_RichCompareBool(PyObject* a, PyObject* b, int operation) except -1
 
 cdef enum:
+    AHEAD = 8  # items that are on their way from memory
     BLOCK = 64
     PAIR_BITS = 15
 
@@ -39,7 +46,8 @@ def flatten(list sentences, int64_t first=0):
     cdef cnp.ndarray bounds = cnp.PyArray_ZEROS(1, &size, cnp.NPY_INT64, 0)
     cdef int64_t* bound = <int64_t*>cnp.PyArray_DATA(bounds)
     cdef list items = []
-    for index, sentence in zip(range(size - 1), sentences):
+    for index in range(size - 1):
+        sentence = sentences[index]
         if type(sentence) is not list and (isinstance(sentence, (str, bytes)) or not np.iterable(sentence)):
             raise TypeError(f"sentence {first + index} must be a list of tokens, not {repr(sentence)[:60]}")
         items.extend(sentence)
@@ -47,53 +55,97 @@ def flatten(list sentences, int64_t first=0):
     return items, bounds
 
 
+cdef inline void fetch_string(PyObject* string) noexcept:
+    prefetch(string)
+    prefetch(<char*>string + 56)  # its characters follow its header
+
+
+cdef inline bint is_pair(PyObject* item) noexcept:
+    return PyTuple_CheckExact(item) and PyTuple_Size(item) == 2
+
+
+cdef inline void fetch_pair(PyObject* pair) noexcept:
+    if is_pair(pair):
+        fetch_string(PyTuple_GetItem(pair, 0))
+        fetch_string(PyTuple_GetItem(pair, 1))
+
+
 def number_pairs(list pairs):
     """Number the words and the tags in order of appearance. Also gives the first bad pair's index, or -1."""
-    cdef dict words = {}, tags = {}
-    cdef int64_t index, bad = -1
+    cdef Vocabulary words = Vocabulary([]), tags = Vocabulary([])
+    cdef int64_t index, last = len(pairs) - 1, bad = -1
     cdef int32_t[:, ::1] numbers = np.empty((2, len(pairs)), np.int32)
     for index in range(numbers.shape[1]):
+        if index % 65536 == 0:
+            PyErr_CheckSignals()
+        prefetch(PyList_GetItem(pairs, min(index + 2 * AHEAD, last)))
+        fetch_pair(PyList_GetItem(pairs, min(index + AHEAD, last)))
+        words.fetch_slot(PyList_GetItem(pairs, min(index + AHEAD // 2, last)))
         pair = pairs[index]
         try:
             word, tag = pair
-            missing = tag is None or tag != tag
-            if isinstance(word, str) and not missing and not isinstance(pair, (str, dict, set)):
-                numbers[0, index], numbers[1, index] = number_of(words, word), number_of(tags, tag)
-                if index % 65536 == 0:
-                    PyErr_CheckSignals()
-                continue
+            if isinstance(word, str) and (type(pair) is tuple or not isinstance(pair, (str, dict, set))):
+                numbers[0, index], numbers[1, index] = words.add(word), tags.add(tag)
+                if type(tag) is str or not (tag is None or tag != tag):
+                    continue
         except (TypeError, ValueError):
             pass
         bad = index
         break
-    return list(words), list(tags), numbers.base, bad
+    return words.words, tags.words, numbers.base, bad
 
 
+def fold_case(list words):
+    """The distinct case-folded forms, and the index of each word's form."""
+    cdef Vocabulary forms = Vocabulary([])
+    cdef int64_t[::1] numbers = np.empty(len(words), np.int64)
+    cdef int64_t index
+    for index in range(numbers.shape[0]):
+        fetch_string(PyList_GetItem(words, min(index + AHEAD, numbers.shape[0] - 1)))
+        numbers[index] = forms.add(words[index].casefold())
+    return forms.words, numbers.base
+
+
+@cython.final
 cdef class Vocabulary:
     """Finds words as a dict would, but a block at a time, so that their waits on memory overlap."""
 
     cdef KeyTable numbers  # by hash; a word whose hash is taken has the next free one
-    cdef cnp.ndarray words
+    cdef list words
 
     def __cinit__(self, list words):
-        cdef uint64_t key
-        self.words = np.fromiter(words, object)
-        resize_keys(&self.numbers, len(words).bit_length() + 1)
-        for word in words:
-            key = <Py_ssize_t>hash(word)
-            while find_key(&self.numbers, key) >= 0:
-                key += 1
-            add_key(&self.numbers, key)
+        cdef int64_t index
+        self.words = []
+        resize_keys(&self.numbers, max(8, len(words).bit_length() + 1))
+        for index in range(len(words)):
+            prefetch(PyList_GetItem(words, min(index + AHEAD, len(words) - 1)))
+            self.add(words[index])
 
     def __dealloc__(self):
         free(self.numbers.slots)
+
+    cdef inline int fetch_slot(self, PyObject* pair) except -1:
+        if is_pair(pair) and type(<object>PyTuple_GetItem(pair, 0)) is str:
+            fetch_key(&self.numbers, <Py_ssize_t>hash(<object>PyTuple_GetItem(pair, 0)))
+        return 0
+
+    cdef int32_t add(self, word) except -1:
+        """The number of a word, or of anything else that has a hash."""
+        cdef uint64_t key = <Py_ssize_t>hash(word)
+        cdef int64_t number = find_key(&self.numbers, key)
+        while number >= 0:
+            if PyObject_RichCompareBool(PyList_GetItem(self.words, number), <PyObject*>word, Py_EQ):
+                return number
+            key += 1
+            number = find_key(&self.numbers, key)
+        self.words.append(word)
+        return add_key(&self.numbers, key)
 
     def look_up(self, list tokens):
         """Each token's number, and the distinct unknown words, of which the k-th has the number ~k."""
         cdef cnp.npy_intp t, block, first, end, size = len(tokens)
         cdef cnp.ndarray symbols = cnp.PyArray_EMPTY(1, &size, cnp.NPY_INT32, 0)
         cdef int32_t* symbol = <int32_t*>cnp.PyArray_DATA(symbols)
-        cdef PyObject** words = <PyObject**>cnp.PyArray_DATA(self.words)
         cdef uint64_t[BLOCK] keys
         cdef dict unknown = {}
         for block in range((size + BLOCK - 1) // BLOCK):
@@ -106,13 +158,11 @@ cdef class Vocabulary:
                 fetch_key(&self.numbers, keys[t - first])
             for t in range(first, end):
                 symbol[t] = find_key(&self.numbers, keys[t - first])
-                prefetch(words + max(symbol[t], 0))
             for t in range(first, end):
-                prefetch(words[max(symbol[t], 0)])
-                prefetch(<char*>words[max(symbol[t], 0)] + 56)  # its characters follow its header
+                fetch_string(PyList_GetItem(self.words, max(symbol[t], 0)))
             for t in range(first, end):
                 token = tokens[t]
-                while symbol[t] >= 0 and PyUnicode_Compare(token, <object>words[symbol[t]]):
+                while symbol[t] >= 0 and PyUnicode_Compare(token, self.words[symbol[t]]):
                     keys[t - first] += 1
                     symbol[t] = find_key(&self.numbers, keys[t - first])
                 if symbol[t] < 0:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from hmmc._core.ngram_keys import Numbering
 from hmmc._core.text_guesser import is_capitalised
-from hmmc._core.text_tokens import flatten, number_pairs
+from hmmc._core.text_tokens import flatten, fold_case, number_pairs
 from hmmc.text._ngrams import check_ngrams, count_ngrams
 
 MAX_TAGS = 5000
@@ -125,15 +125,8 @@ def count_corpus(corpus: Corpus, order: int, n_common_words: int | None) -> Coun
         common = np.isin(pair_forms, commonest[totals[commonest] >= MIN_COMMON_COUNT])
         keys, own_states = np.unique(pair_forms[common] * len(tags) + pair_tags[common], return_inverse=True)
         word_states = [(forms[key // len(tags)], tags[key % len(tags)]) for key in keys.tolist()]
-        pair_states += len(tags) * is_capitalised(words)[pair_words]
+        pair_states += np.where(is_capitalised(words)[pair_words], len(tags), 0)
         pair_states[common] = 1 + 2 * len(tags) + own_states
         n_states += len(tags) + len(keys)
     ngrams, ngram_counts = count_ngrams(pair_states[token_pairs], bounds, order, n_states)
     return Counts(tags, words, word_counts, word_states, ngrams, ngram_counts)
-
-
-def fold_case(words: list[str]) -> tuple[list[str], np.ndarray]:
-    """The distinct case-folded forms, and the index of each word's form."""
-    numbers: dict[str, int] = {}
-    word_forms = [numbers.setdefault(word.casefold(), len(numbers)) for word in words]
-    return list(numbers), np.array(word_forms, np.int64)

@@ -110,7 +110,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         check_n_jobs(self.n_jobs)
         corpus = read_corpus(X, y)
         counts = count_corpus(corpus, 1, None) if self.plain else count_corpus(corpus, order, n_common_words)
-        self._model, self.pseudocount_ = tagger_model(counts, pseudocount), pseudocount
+        self._model, self.pseudocount_ = tagger_model(counts, pseudocount, self.n_jobs), pseudocount
         for name, value in counts._asdict().items():
             setattr(self, f"{name}_", value)
         return self
@@ -241,7 +241,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         if any(name.endswith("_") for name in vars(self)):
             self._counts().check()
             self._model = tagger_model(
-                self._counts(), check_number(self.pseudocount_, "pseudocount", math.inf)
+                self._counts(), check_number(self.pseudocount_, "pseudocount", math.inf), 1
             )
 
     def __getstate__(self) -> dict[str, Any]:

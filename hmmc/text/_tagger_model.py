@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hmmc._core.text_guesser import Guesser
-from hmmc._core.text_tokens import Labeller, Vocabulary
-from hmmc.text._corpus_counts import Counts, fold_case, numbered
+from hmmc._core.text_tokens import Labeller, Vocabulary, fold_case
+from hmmc._threads import share, thread_count
+from hmmc.text._corpus_counts import Counts, numbered
 from hmmc.text._ngrams import BOUNDARY, Chain, additive_chain, smoothed_chain
 from hmmc.text._probabilities import normalised
 from hmmc.text._search import Lattice, SparseRows, candidate_table, sparse_rows
@@ -18,6 +19,8 @@ SMOOTHING = [(0.7, 5.0), (0.7, 5.0), (0.7, 5.0), (0.85, 10.0)]
 RARE_COUNT = 10
 N_EPOCHS = 4
 LEARNING_RATE = 0.8
+
+BRIEF_SIZE = 2_000_000  # a model this small is made in a second, so Ctrl-C can wait for a second thread
 
 
 class TaggerModel:
@@ -73,15 +76,23 @@ class PlainModel(TaggerModel):
 class FullModel(TaggerModel):
     """Smoothed n-grams of states that know case and common words, and evidence from spelling."""
 
-    def __init__(self, counts: Counts, word_states: list[tuple[str, Any]]) -> None:
+    def __init__(self, counts: Counts, word_states: list[tuple[str, Any]], n_jobs: int | None) -> None:
         super().__init__(counts)
         classes, depth = self.tag_indices + 1, 2 * (counts.ngrams.shape[1] - 1)
-        self.chain = smoothed_chain(
-            counts.ngrams, counts.ngram_counts, self.n_states, SMOOTHING, depth, classes
-        )
-        self.guesser = _guesser(counts, word_states, self.n_states)
-        _learn_spelling(self.guesser, counts)
-        self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
+
+        def make_emissions() -> None:
+            self.guesser = _guesser(counts, word_states, self.n_states)
+            _learn_spelling(self.guesser, counts)
+            self.table = self.guesser.candidates(counts.words, sparse_rows(counts.word_counts))
+
+        def make_chain() -> None:
+            self.chain = smoothed_chain(
+                counts.ngrams, counts.ngram_counts, self.n_states, SMOOTHING, depth, classes
+            )
+
+        jobs = iter([make_emissions, make_chain])
+        is_brief = len(counts.ngrams) + 8 * len(counts.words) < BRIEF_SIZE
+        share(lambda: [job() for job in jobs], min(1 + is_brief, thread_count(n_jobs)))
 
     def lattice(self, tokens: list[Any], bounds: np.ndarray) -> Lattice:
         symbols, unknown = self.vocabulary.look_up(tokens)
@@ -90,11 +101,11 @@ class FullModel(TaggerModel):
         )
 
 
-def tagger_model(counts: Counts, pseudocount: float) -> TaggerModel:
+def tagger_model(counts: Counts, pseudocount: float, n_jobs: int | None) -> TaggerModel:
     return (
         PlainModel(counts, pseudocount)
         if counts.word_states is None
-        else FullModel(counts, counts.word_states)
+        else FullModel(counts, counts.word_states, n_jobs)
     )
 
 
@@ -110,10 +121,12 @@ def _guesser(counts: Counts, word_states: list[tuple[str, Any]], n_states: int) 
     entry_forms = np.repeat(np.arange(len(forms)), np.diff(starts))
     top_tags = tags[np.lexsort((-values, entry_forms))[starts[:-1]]]
 
-    form_numbers, own_states = numbered(forms), numbered(word_states)
-    form_states = np.zeros(len(tags), np.int32)
-    for form in {form for form, _ in word_states}:
-        for entry in range(starts[form_numbers[form]], starts[form_numbers[form] + 1]):
+    form_states, own_states = np.zeros(len(tags), np.int32), numbered(word_states)
+    common = list({form for form, _ in word_states})
+    for form, number in zip(common, Vocabulary(forms).look_up(common)[0].tolist(), strict=True):
+        if number < 0:
+            raise ValueError(f"the tagger has states for the unknown word {form!r:.60}")
+        for entry in range(starts[number], starts[number + 1]):
             form_states[entry] = 1 + 2 * n_tags + own_states[form, counts.tags[tags[entry]]]
     state_counts = np.bincount(counts.ngrams[:, -1], counts.ngram_counts, n_states)
     return Guesser(forms, rows, form_states, top_tags, state_counts, n_tags)
@@ -124,7 +137,7 @@ def _learn_spelling(guesser: Guesser, counts: Counts) -> None:
     totals = counts.word_counts.sum(axis=1)
     rare = np.flatnonzero(totals <= max(RARE_COUNT, np.quantile(totals, 0.25)))
     rare_counts = counts.word_counts[rare]
-    words = [counts.words[index] for index in rare.tolist()]
+    words = list(map(counts.words.__getitem__, rare.tolist()))
     starts, features = guesser.number_features(words, sparse_rows(rare_counts))
     shares = _divided(rare_counts, np.repeat(totals[rare], np.diff(rare_counts.indptr)))
     seen_together = (csr_array((np.ones(len(features)), features, starts)).T @ shares).tocsr()

@@ -8,6 +8,7 @@ import itertools
 import random
 import string
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from cells import Cell, log_uniform, pick
@@ -17,6 +18,7 @@ from numpy.testing import assert_allclose
 from text import mistyped, trained_tnt
 
 import hmmc
+from hmmc._em import Learner
 from hmmc.text import CharacterModel, Tagger, TypoCorrector
 
 LETTERS = np.array(list(string.ascii_lowercase))
@@ -223,10 +225,10 @@ def character_cells(rng):
     peers = {"hmmlearn": lambda: "".join(model.symbols_[peer.sample(250)[0].ravel()])}
     yield Cell(name, "generate", partial(model.generate, 250), peers)
 
-    # The peer makes one pass of EM, and is charged for as many characters as the updates read.
-    n_read = (
-        sum(round(model.batch_size * 0.4**left) for left in np.linspace(1, 0, model.n_iter)) * model.window
-    )
+    # The peer makes one pass of EM, and is charged for as many characters as all of hmmc's passes read.
+    with mock.patch.object(Learner, "expect", autospec=True, side_effect=Learner.expect) as expect:
+        model.fit(texts)
+    n_read = sum(call.args[2].n_steps for call in expect.call_args_list)
     peers = {"hmmlearn": lambda: peer.fit(*coded(few, alphabet))}
     yield Cell(
         name,

@@ -1,3 +1,5 @@
+cimport numpy as cnp
+
 from hmmc._core.grid_likelihood cimport Likelihood
 from hmmc._core.grid_plane cimport Plane
 from hmmc._core.grid_stencil cimport Stencil
@@ -17,6 +19,8 @@ cdef class Belief:
     cdef unsigned n_steps
     cdef bint busy
 
+    cdef int claim(self) except -1
+    cdef int write(self, Plane plane, cnp.ndarray out, bint as_log) except -1
     cdef void add_evidence(self, Plane source, Plane target) noexcept
     cdef int apply(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1
     cdef int measure_logs(self, Summary* logs) except -1

@@ -73,9 +73,13 @@ cdef class Belief:
         # Two planes in turn are kindest to the cache, but a step that may be refused must spare both.
         cdef bint certain = likelihood.field.mild
         cdef Plane source = self.current, target = self.previous if certain else self.spare
-        if certain:
-            target.total = 0  # marks it as spoilt, should Ctrl-C stop the step
-        self.apply(stencil, likelihood, source, target)
+        self.claim()
+        try:
+            if certain:
+                target.total = 0  # marks it as spoilt, should Ctrl-C stop the step
+            self.apply(stencil, likelihood, source, target)
+        finally:
+            self.busy = False
         if observed:
             self.add_evidence(source, target)
         if not certain:
@@ -85,20 +89,34 @@ cdef class Belief:
         if target.wide and self.n_steps % STEPS_BETWEEN_NARROWINGS == 0:
             target.narrow_if_possible()
 
-    def preview(self, Stencil stencil not None, Likelihood likelihood not None, Plane source not None):
-        """The result of a step from `source`, without taking it. It is valid until the next call."""
-        if source.total == 0:
-            raise RuntimeError("the last step was interrupted, so the belief before it is not known")
-        self.apply(stencil, likelihood, source, self.spare)
-        return self.spare
+    def preview(self, Stencil stencil not None, Likelihood likelihood not None, Plane source not None,
+                cnp.ndarray out):
+        """Fill a contiguous array with the result of a step from `source`, without taking it."""
+        self.claim()
+        try:
+            if source.total == 0:
+                raise RuntimeError("the last step was interrupted, so the belief before it is not known")
+            self.apply(stencil, likelihood, source, self.spare)
+            self.write(self.spare, out, False)
+        finally:
+            self.busy = False
 
-    def export(self, Plane plane not None, cnp.ndarray out, bint as_log=False):
-        """`plane.export`, on this belief's threads."""
+    def export(self, cnp.ndarray out, bint as_log):
+        """`current.export` on several threads, for a belief that is not shared."""
+        self.write(self.current, out, as_log)
+
+    cdef int claim(self) except -1:
+        if self.busy:
+            raise RuntimeError("this filter is in the middle of a step: give each thread a copy of its own")
+        self.busy = True
+        return 0
+
+    cdef int write(self, Plane plane, cnp.ndarray out, bint as_log) except -1:
         cdef Summary summary
         self.sweep.aim_at_all(0)
         self.sweep.step.plane, self.sweep.step.target = <void*>plane, <double*>cnp.PyArray_DATA(out)
         self.sweep.step.likelihood.form = LOG_ARRAY if as_log else ARRAY
-        self.sweep.run(export_blocks, WIDE_COST if as_log else LOGS_COST, &summary)
+        return self.sweep.run(export_blocks, WIDE_COST if as_log else LOGS_COST, &summary)
 
     cdef void add_evidence(self, Plane source, Plane target) noexcept:
         # Compensated, so that a million steps lose no digits.
@@ -111,14 +129,8 @@ cdef class Belief:
         self.exponents += target.total_exponent - (source.total_exponent + self.rescaling) + exponent
 
     cdef int apply(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) except -1:
-        if self.busy:
-            raise RuntimeError("this filter is in the middle of a step: give each thread a copy of its own")
-        self.busy = True
-        try:
-            if not self.try_plain(stencil, likelihood, source, target):
-                self.apply_wide(stencil, likelihood, source, target)
-        finally:
-            self.busy = False
+        if not self.try_plain(stencil, likelihood, source, target):
+            self.apply_wide(stencil, likelihood, source, target)
         return 0
 
     cdef int measure_logs(self, Summary* logs) except -1:

@@ -57,7 +57,7 @@ cdef class Decoder:
         belief.step(self.motion_for(self.actions[0]).forward, self.likelihood_for(self.readings[0]))
         cdef Plane scores = belief.previous
         logs = np.asarray(<double[:scores.n_cells]>scores.values)
-        belief.export(belief.current, logs, True)
+        belief.export(logs, True)
         scores.total_exponent = logs.max()
         self.sweep, self.unused = belief.sweep, [belief.spare, belief.current]
         return scores

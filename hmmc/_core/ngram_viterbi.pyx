@@ -32,13 +32,17 @@ cdef enum:
     SETTLE_AT = 16384
 
 
-def best_states(chain, lattice, double beam, bytearray stopped):
-    """The best paths, end to end, and the index of the first impossible sequence or else -1."""
+def best_states(chain, lattice, double beam, bytearray stopped, cnp.ndarray contexts=None):
+    """The best paths, end to end, and the index of the first impossible sequence or else -1.
+
+    For one sequence, `contexts` gets the context after each step and after the end, or -1 if there are several.
+    """
     cdef cnp.ndarray symbols = lattice[0], bounds = lattice[1]
     cdef cnp.ndarray states = cnp.PyArray_EMPTY(1, cnp.PyArray_DIMS(symbols), cnp.NPY_INT32, 0)
     cdef const int32_t* symbol = <int32_t*>cnp.PyArray_DATA(symbols)
     cdef const int64_t* bound = <int64_t*>cnp.PyArray_DATA(bounds)
     cdef int32_t* state = <int32_t*>cnp.PyArray_DATA(states)
+    cdef int32_t* context = NULL if contexts is None else <int32_t*>cnp.PyArray_DATA(contexts)
     cdef int64_t first = 0, n_sequences = cnp.PyArray_SIZE(bounds) - 1
     cdef int size, n_done
     cdef Search search = new_search(chain, lattice, beam, stopped)
@@ -51,7 +55,7 @@ def best_states(chain, lattice, double beam, bytearray stopped):
                     and bound[first + size + 1] - bound[first] <= GROUP_STEPS
                 ):
                     size += 1
-                n_done = decode_group(&search, symbol, bound + first, size, state)
+                n_done = decode_group(&search, symbol, bound + first, size, state, context)
                 first += n_done
                 if n_done < size:
                     break
@@ -61,7 +65,7 @@ def best_states(chain, lattice, double beam, bytearray stopped):
 
 
 cdef int decode_group(
-    Search* search, const int32_t* symbols, const int64_t* bounds, int size, int32_t* states
+    Search* search, const int32_t* symbols, const int64_t* bounds, int size, int32_t* states, int32_t* contexts
 ) except -1 nogil:
     """Returns the number of sequences before the first impossible one."""
     cdef Layer[GROUP_SIZE] layers
@@ -97,6 +101,10 @@ cdef int decode_group(
             active[n_left] = row
             n_left += t <= bounds[row + 1] - bounds[row] and layers[row].first < top
         n_active = n_left
+        if contexts:
+            contexts[t - 1] = (<Hypothesis*>search.hypotheses.memory)[top - 1].context
+            if top - layers[0].first != 1:
+                contexts[t - 1] = -1
 
     cdef Hypothesis* held = <Hypothesis*>search.hypotheses.memory
     for row in range(size):

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmc._core.grid_belief import Belief
-from hmmc._core.grid_plane import Plane
 from hmmc._threads import thread_count
-from hmmc.grid._checks import as_numbers
+from hmmc.grid._checks import as_numbers, as_rng
 from hmmc.grid._decode import decode
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._mean import mean_cell
@@ -143,7 +142,7 @@ class GridFilter:
 
         Zero means impossible: a probability too small for a double is shown as the smallest normal one.
         """
-        return self._export(self._state.current)
+        return self._export(as_log=False)
 
     @belief.setter
     def belief(self, weights: ArrayLike) -> None:
@@ -153,13 +152,14 @@ class GridFilter:
     @property
     def log_belief(self) -> NDArray[np.float64]:
         """The log of each cell's probability, however small that is."""
-        return self._export(self._state.current, as_log=True)
+        return self._export(as_log=True)
 
     @property
     def predicted(self) -> NDArray[np.float64]:
         """The belief after the last move, and before the last reading was weighed in."""
-        state, (motion, _) = self._state, self._state.note
-        return self._export(state.preview(motion.forward, self._sensor.silence, state.previous))
+        state, out = self._state, np.empty(self.shape)
+        state.preview(state.note[0].forward, self._sensor.silence, state.previous, out)
+        return _read_only(out)
 
     @property
     def likelihood(self) -> NDArray[np.float64]:
@@ -261,10 +261,11 @@ class GridFilter:
         Simulation
             The pair (path, readings).
         """
-        return simulate(self._model, as_steps(actions, "actions"), start, np.random.default_rng(random_state))
+        return simulate(self._model, as_steps(actions, "actions"), start, as_rng(random_state))
 
-    def _export(self, plane: Plane, as_log: bool = False) -> NDArray[np.float64]:
-        return _read_only(plane.export(np.empty(self.shape), as_log))
+    def _export(self, as_log: bool) -> NDArray[np.float64]:
+        out = np.empty(self.shape)  # first, since any call lets another thread step and reuse the plane
+        return _read_only(self._state.current.export(out, as_log))
 
 
 def _read_only(array: NDArray) -> NDArray:

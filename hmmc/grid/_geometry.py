@@ -30,6 +30,14 @@ def bit_set(cells: NDArray[np.bool_]) -> BitSet:
     return packed.view("<u4").astype(np.uint32, copy=False)
 
 
+def count_cells(shape: Offset) -> int:
+    if not 1 <= len(shape) <= 3 or min(shape) < 1:
+        raise ValueError(f"terrain must have 1, 2 or 3 dimensions and some cells, not the shape {shape}")
+    if (n_cells := math.prod(shape)) > MAX_CELLS:
+        raise ValueError(f"the grid has {n_cells:,} cells, and the limit is {MAX_CELLS:,}")
+    return n_cells
+
+
 def _crossings(offset: Offset) -> list[list[int]]:
     """The axes along which a straight move enters each new cell. At a corner there are several."""
     period = math.prod(abs(length) for length in offset if length)
@@ -48,11 +56,7 @@ class Geometry:
     """A grid's shape, walls and boundary rules."""
 
     def __init__(self, shape: Offset, blocked: ArrayLike | None, boundary: str | Sequence[str]) -> None:
-        self.shape, self.n_cells = shape, math.prod(shape)
-        if not 1 <= len(shape) <= 3 or not self.n_cells:
-            raise ValueError(f"terrain must have 1, 2 or 3 dimensions and some cells, not the shape {shape}")
-        if self.n_cells > MAX_CELLS:
-            raise ValueError(f"the grid has {self.n_cells:,} cells, and the limit is {MAX_CELLS:,}")
+        self.shape, self.n_cells = shape, count_cells(shape)
 
         rules = list(boundary) if isinstance(boundary, list | tuple) else [boundary] * len(shape)
         if len(rules) != len(shape) or not all(isinstance(r, str) and r in ("stay", "wrap") for r in rules):

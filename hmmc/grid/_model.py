@@ -42,8 +42,8 @@ def as_steps(items: Iterable[Any], name: str) -> list[Any]:
         return items.tolist()
     try:
         return list(items)
-    except TypeError:
-        raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r}") from None
+    except (TypeError, OverflowError):
+        raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r:.60}") from None
 
 
 def as_run(actions: Iterable[Any], readings: Iterable[Any]) -> tuple[list[Any], list[Any]]:

@@ -67,9 +67,10 @@ def _total(probabilities: list[float]) -> float:
 
 
 def _read_offsets(offsets: Offsets, name: str) -> Outline:
-    probabilities = list(offsets.values())
-    if FLOATS.issuperset(map(type, probabilities)) and (total := _total(probabilities)):
-        return ("offsets", tuple(offsets)), probabilities, total
+    if FLOATS.issuperset(map(type, offsets.values())):
+        probabilities = list(map(float, offsets.values()))
+        if total := _total(probabilities):
+            return ("offsets", tuple(offsets)), probabilities, total
     given = {key: as_probability(p, f"the value for {key!r} in {name}") for key, p in offsets.items()}
     possible = {key: p for key, p in given.items() if p}
     return ("offsets", tuple(possible)), *_checked(list(possible.values()), name)

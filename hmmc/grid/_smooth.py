@@ -32,7 +32,7 @@ def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.
         except ValueError as error:
             raise at_step(step, error) from None
         is_log.append(not state.current.fits_doubles())
-        state.export(state.current, beliefs[step], is_log[step])
+        state.export(beliefs[step], is_log[step])
 
     state.current.assign_evenly(model.geometry.free_bits, model.geometry.n_free)
     back = still = motion_for(None).forward
@@ -41,7 +41,7 @@ def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.
             state.step(back, model.sensor.silence)
             back = still
         belief = beliefs[step]
-        state.export(state.preview(back, from_array(belief, is_log[step]), state.current), belief)
+        state.preview(back, from_array(belief, is_log[step]), state.current, belief)
         state.step(back, likelihood_for(readings[step]))
         back = motion_for(actions[step]).backward
     return beliefs

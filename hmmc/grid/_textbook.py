@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmc.grid._checks import as_probability
+from hmmc.grid._checks import as_probability, as_rng
 from hmmc.grid._filter import GridFilter
+from hmmc.grid._geometry import count_cells
 
+MAX_CLASSES = 2**15
 COMPASS = {"U": (-1, 0), "D": (1, 0), "L": (0, -1), "R": (0, 1)}
 
 
@@ -21,8 +23,8 @@ def compass_motion(success: float = 0.9) -> dict[str, dict[tuple[int, int], floa
 def noisy_sensor(accuracy: float = 0.8, n_classes: int = 2) -> NDArray[np.float64]:
     """A table that reports the terrain's class with probability `accuracy`, and otherwise any other."""
     accuracy = as_probability(accuracy, "accuracy")
-    if not isinstance(n_classes, Integral) or n_classes < 2:
-        raise ValueError(f"n_classes must be an integer of at least 2, not {n_classes!r}")
+    if not isinstance(n_classes, Integral) or not 2 <= n_classes <= MAX_CLASSES:
+        raise ValueError(f"n_classes must be an integer of at least 2 and at most {MAX_CLASSES:,}, not {n_classes!r}")
     return np.where(np.eye(n_classes, dtype=bool), accuracy, (1 - accuracy) / (n_classes - 1))
 
 
@@ -58,7 +60,8 @@ def rocky_world(
     >>> robot.smooth("RRDDLU", readings).shape
     (6, 15, 15)
     """
-    if np.shape(shape) != (2,):
+    if np.shape(shape) != (2,) or not all(isinstance(size, Integral) for size in shape):
         raise ValueError(f"shape must be (rows, columns), not {shape!r}")
-    terrain = np.random.default_rng(random_state).random(shape) < as_probability(rocky, "rocky")
+    count_cells(tuple(map(int, shape)))
+    terrain = as_rng(random_state).random(shape) < as_probability(rocky, "rocky")
     return GridFilter(terrain.astype(np.uint8), compass_motion(success), noisy_sensor(accuracy), **options)

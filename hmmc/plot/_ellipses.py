@@ -52,7 +52,7 @@ def ellipses(
     n_columns, names = means.shape[-1], vars(model).get("feature_names_in_")
     if n_columns < 2:
         raise ValueError("ellipses need two columns, and this model has one; hmmc.plot.emissions draws it")
-    pair = [column_position(key, names, n_columns) for key in columns]
+    pair = [column_position(key, names, n_columns) for key in columns] if np.iterable(columns) else []
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"columns must be two different columns, not {columns!r}")
     labels, colors = state_labels(state_names, len(means)), state_colors(len(means))

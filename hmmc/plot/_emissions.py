@@ -27,6 +27,7 @@ from hmmc.plot._table import draw_table
 
 MAX_BARS, MAX_SYMBOLS = 60, 30
 DRAWS, POINTS = 2000, 200  # for each state: to find its range, and to draw it
+FEW_STATES, MAX_THINNING = 20, 40  # with more states, each gets fewer of both
 
 
 def emissions(
@@ -70,11 +71,12 @@ def emissions(
     if isinstance(family, SymbolTable):
         return _draw_symbols(ax, parameters, names, state_names)
     labels, colors = state_labels(state_names, n_states), state_colors(n_states)
-    draws = family.sample(parameters, np.arange(n_states).repeat(DRAWS), np.random.default_rng(0))
-    draws = np.reshape(draws, (n_states, DRAWS, -1))
+    thinning = min(max(1, n_states // FEW_STATES), MAX_THINNING)
+    draws = family.sample(parameters, np.arange(n_states).repeat(DRAWS // thinning), np.random.default_rng(0))
+    draws = np.reshape(draws, (n_states, DRAWS // thinning, -1))
     position, n_columns = column_position(column, names, draws.shape[2]), draws.shape[2]
     is_count = bool((draws[..., position] % 1 == 0).all())
-    points = _points(draws[..., position], is_count)
+    points = _points(draws[..., position], POINTS // thinning, is_count)
     curves = _marginals(family, parameters, n_states, points, position, n_columns)
     posteriors = None if X is None else model.predict_proba(X, lengths)
     name = column_label(names, position, n_columns)
@@ -139,10 +141,10 @@ def _draw_symbols(ax: Axes | None, parameters: Parameters, columns: Any, state_n
     return ax
 
 
-def _points(draws: np.ndarray, is_count: bool) -> np.ndarray:
+def _points(draws: np.ndarray, n_each: int, is_count: bool) -> np.ndarray:
     """Where to evaluate the curves: across all states, and across each, however narrow it is."""
     lows, highs = np.quantile(draws.astype(float), [0.001, 0.999], axis=1)
-    spans = np.linspace([*lows, lows.min()], [*highs, highs.max()], POINTS)
+    spans = np.append(np.linspace(lows, highs, n_each), np.linspace(lows.min(), highs.max(), POINTS))
     return np.unique(spans.round() if is_count else spans)
 
 

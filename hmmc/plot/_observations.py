@@ -51,8 +51,8 @@ class Observations:
 
     def __init__(self, X: Any, lengths: Any, n_steps: int) -> None:
         several = np.ndim(X) == 3 if isinstance(X, np.ndarray) else False
-        if not several and isinstance(X, list | tuple | np.ndarray) and 0 < len(X) < n_steps:
-            several = hasattr(X[0], "__len__") and getattr(X, "ndim", 1) == 1
+        if not several and isinstance(X, list | tuple | np.ndarray) and len(X) and getattr(X, "ndim", 1) == 1:
+            several = hasattr(X[0], "__len__") and (len(X) < n_steps or np.ndim(X[0]) == 2)
         self._sequences = list(X) if several else [X]
         self._tables = [_as_table(sequence) for sequence in self._sequences]
         self.names = _column_names(self._sequences[0])

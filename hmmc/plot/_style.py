@@ -17,6 +17,7 @@ PALETTE = (
     "#666666",
     *("#332288", "#882255", "#999933", "#44AA99"),
 )
+MAX_LABELLED = 10**6
 INK, FAINT = "#222222", "#BBBBBB"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" is a tag and a word
 
@@ -65,6 +66,8 @@ def as_label(value: Any, limit: int = 24) -> str:
 
 
 def state_labels(names: Names, n_states: int, prefix: str = "state ") -> list[str]:
+    if n_states > MAX_LABELLED:
+        raise ValueError(f"{n_states:,} states are too many to draw; the limit is {MAX_LABELLED:,}")
     if names is None:
         return [f"{prefix}{state}" for state in range(n_states)]
     labels = [as_label(name) for name in names]

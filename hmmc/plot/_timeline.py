@@ -67,7 +67,7 @@ def states(
     else:
         path = _as_path(model)
         state_names = None if state_names is None else list(state_names)
-        n_states = max(path.max() + 1, len(state_names or ()))
+        n_states = max(int(path.max()) + 1, len(state_names or ()))
     labels, observations = state_labels(state_names, n_states), Observations(X, lengths, len(path))
     columns = _drawable(observations.columns()) if column is None else [observations.column(column)]
     clock, colors = observations.clock(), state_colors(n_states, SHADE)

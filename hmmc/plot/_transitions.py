@@ -15,6 +15,7 @@ from hmmc.plot._style import INK, LITERAL, Names, axes_or_new, size_in_inches, s
 from hmmc.plot._table import as_short_probability, draw_table
 
 MAX_ARROWS, MAX_NODES, MAX_STATES = 25, 12, 4000
+MAX_DIAGRAM_ARROWS, MAX_TIDY_ARROWS = 2000, 100  # among more than the second, no spot for a label is clear
 RADIUS = 0.3  # of a node; neighbours are SPACING apart
 SPACING = 1.6
 
@@ -64,6 +65,10 @@ def transitions(
         ax = draw_table(ax, matrix, labels, labels)
         ax.set(xlabel="to state", ylabel="from state")
         return ax
+    if shown.sum() > MAX_DIAGRAM_ARROWS:
+        raise ValueError(
+            f"a diagram can show {MAX_DIAGRAM_ARROWS:,} moves, not {shown.sum():,}: raise threshold, or draw a table"
+        )
     return _draw_diagram(ax, np.where(shown, matrix, 0), labels)
 
 
@@ -96,8 +101,10 @@ def _draw_diagram(ax: Axes | None, matrix: np.ndarray, labels: list[str]) -> Axe
         tail, tip = _as_xy(curve[[-5, -1]])
         head: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 13, "shrinkA": 0, "shrinkB": 0}
         ax.add_patch(FancyArrowPatch(tail, tip, lw=width, color=colors[i], **head))
-        crossing = [other for move, other in curves.items() if move != (i, j)]
-        taken.append(spot := curve[len(curve) // 2] if i == j else _clearest(curve, taken, crossing))
+        spot = curve[len(curve) // 2]
+        if i != j and len(curves) <= MAX_TIDY_ARROWS:
+            spot = _clearest(curve, taken, [other for move, other in curves.items() if move != (i, j)])
+        taken.append(spot)
         box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none"}
         ax.text(spot.real, spot.imag, _label(matrix[i, j]), size=9, c=INK, ha="center", va="center", bbox=box)
     return ax

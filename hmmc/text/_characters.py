@@ -23,7 +23,7 @@ from hmmc.text._probabilities import normalised
 from hmmc.text._windows import Windows, hold_out
 
 UNSEEN_CHARACTER = 1e-6  # its probability, in any state
-MAX_STATES = 5000
+MAX_STATES, MAX_UPDATES, MAX_WINDOWS = 5000, 10**8, 10**8
 FEW_STATES = 12  # up to here, it is cheap to try many random starts
 COUNTED_CHARACTERS, SEARCHED_CHARACTERS = 400_000, 20_000  # to find a start, for many states and for few
 CURVE_POINTS = 16
@@ -123,9 +123,9 @@ class CharacterModel(CategoricalHMM):
         if y is not None:
             raise ValueError("CharacterModel learns from text alone; CategoricalHMM takes known states")
         check_count(self.n_components, "n_components", MAX_STATES)
-        n_iter, window, batch_size = (
-            check_integer(getattr(self, name), name, 1) for name in ("n_iter", "window", "batch_size")
-        )
+        n_iter = check_count(self.n_iter, "n_iter", MAX_UPDATES)
+        batch_size = check_count(self.batch_size, "batch_size", MAX_WINDOWS)
+        window = check_integer(self.window, "window", 1)
         fraction = check_number(self.validation_fraction, "validation_fraction", 1)
         learner, given, texts = self._prepare({}, _with_characters(X, "X"), None, None, None)
         if validation is None:
@@ -188,6 +188,8 @@ class CharacterModel(CategoricalHMM):
         str
         """
         self._require_fitted()
+        if not isinstance(prompt, str):
+            raise TypeError(f"prompt must be a string, not {prompt!r:.60}")
         if not check_integer(n_characters, "n_characters", 0):
             return ""
         rng = self._generator(random_state)

@@ -14,9 +14,12 @@ def check_count(value: Any, name: str, most: int) -> int:
 
 
 def check_number(value: Any, name: str, below: float) -> float:
-    if not isinstance(value, (float, Real)) or not 0 <= float(value) < below:
-        raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r}")
-    return float(value)
+    try:
+        if isinstance(value, (float, Real)) and 0 <= float(value) < below:
+            return float(value)
+    except OverflowError:
+        pass
+    raise ValueError(f"{name} must be a number that is at least 0 and below {below}, not {value!r:.60}")
 
 
 def check_texts(texts: Any, name: str) -> list[str]:

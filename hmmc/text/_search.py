@@ -46,7 +46,7 @@ def in_batches(
     n_steps = sum(map(length_hint, sequences)) if len(sequences) > 1 else 0
     if n_steps <= MIN_BATCH:
         return work(sequences, 0, stopped)
-    size = 1 + len(sequences) * min(max(n_steps // N_BATCHES, MIN_BATCH), MAX_BATCH) // n_steps
+    size = max(1, len(sequences) * min(max(n_steps // N_BATCHES, MIN_BATCH), MAX_BATCH) // n_steps)
     results: list[list[Result]] = [[]] * -(-len(sequences) // size)
     tickets = iter(range(len(results)))
 

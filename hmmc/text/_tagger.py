@@ -1,6 +1,5 @@
 """The part-of-speech tagger."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import partial
@@ -26,6 +25,8 @@ from hmmc.text._ngrams import BOUNDARY, MAX_ORDER
 from hmmc.text._nltk import NltkTagger
 from hmmc.text._search import in_batches
 from hmmc.text._tagger_model import PlainModel, TaggerModel, tagger_model
+
+MAX_PSEUDOCOUNT = 1e300  # so that a row of them has a finite sum
 
 Sentences = Iterable[Iterable[Any]]
 
@@ -105,7 +106,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         """
         order = check_count(self.order, "order", MAX_ORDER)
         n_common_words = check_integer(self.n_common_words, "n_common_words", 0)
-        pseudocount = check_number(self.pseudocount, "pseudocount", math.inf)
+        pseudocount = check_number(self.pseudocount, "pseudocount", MAX_PSEUDOCOUNT)
         check_number(self.beam, "beam", 1)
         check_n_jobs(self.n_jobs)
         corpus = read_corpus(X, y)
@@ -241,7 +242,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         if any(name.endswith("_") for name in vars(self)):
             self._counts().check()
             self._model = tagger_model(
-                self._counts(), check_number(self.pseudocount_, "pseudocount", math.inf), 1
+                self._counts(), check_number(self.pseudocount_, "pseudocount", MAX_PSEUDOCOUNT), 1
             )
 
     def __getstate__(self) -> dict[str, Any]:

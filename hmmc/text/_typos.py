@@ -1,6 +1,7 @@
 """Typo correction without a dictionary."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Self, overload
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from hmmc._arguments import Seed, as_generator
+from hmmc._core.checks import as_floats
 from hmmc._core.ngram_viterbi import best_states
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
@@ -17,6 +19,7 @@ from hmmc.text._error_models import Keyboard, counted_errors, keyboard_errors, n
 from hmmc.text._letter_model import LetterModel, count_letters, spaces_can_be_typos
 from hmmc.text._letters import LetterCode, alphabet_of, code_points
 from hmmc.text._ngrams import MAX_ORDER, check_ngrams
+from hmmc.text._seams import path_by_pieces
 from hmmc.text._search import Lattice, in_batches
 
 Texts = str | Iterable[str]
@@ -37,7 +40,7 @@ class TypoCorrector(Saveable, BaseEstimator):
     beam : float, default=1e-3
         The search drops a path that falls below this fraction of the best one. 0 drops none.
     n_jobs : int, optional
-        The most threads to use on a list of texts; by default, one for each core.
+        The most threads to use; by default, one for each core. Results do not depend on it.
     random_state : int, RandomState or Generator, default=0
         Seeds the search for a cipher's key in :meth:`fit_errors`.
 
@@ -151,7 +154,8 @@ class TypoCorrector(Saveable, BaseEstimator):
             Each as long as the text that it corrects.
         """
         self._fitted_model()
-        corrected = in_batches(self._correct, check_texts(text, "text"), self.n_jobs)
+        texts = check_texts(text, "text")
+        corrected = in_batches(partial(self._correct, self.n_jobs if len(texts) == 1 else 1), texts, self.n_jobs)
         return corrected[0] if isinstance(text, str) else corrected
 
     def score(self, clean_text: Texts, typed_text: Texts) -> float:
@@ -174,14 +178,16 @@ class TypoCorrector(Saveable, BaseEstimator):
             raise ValueError("the typed text has no typos, so there is no correction rate")
         return float(1 - np.count_nonzero(after != right) / n_typos)
 
-    def _correct(self, texts: list[str], first: int, stopped: bytearray) -> list[str]:
+    def _correct(self, n_jobs: int | None, texts: list[str], first: int, stopped: bytearray) -> list[str]:
         steps = self._model.code.steps(texts, self._spaces_can_be_typos)
         lattice = Lattice(steps.symbols, steps.bounds, self._table, self._table)
-        letters, _ = best_states(self._model.chain, lattice, check_number(self.beam, "beam", 1), stopped)
+        chain, beam = self._model.chain, check_number(self.beam, "beam", 1)
+        if (letters := path_by_pieces(chain, lattice, beam, n_jobs)) is None:
+            letters, _ = best_states(chain, lattice, beam, stopped)
         return self._model.code.rewrite(texts, steps, letters)
 
     def _adopt(self, model: LetterModel, errors: np.ndarray) -> None:
-        errors, size = np.array(errors, np.float64), len(model.code.alphabet)
+        errors, size = as_floats(errors, "emissionprob_").copy(), len(model.code.alphabet)
         if errors.shape != (size, size) or not (errors >= 0).all() or not np.allclose(errors.sum(axis=1), 1):
             raise ValueError(
                 f"emissionprob_ must be {size} by {size}, with rows of probabilities that sum to 1"

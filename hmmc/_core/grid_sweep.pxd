@@ -5,6 +5,7 @@ from hmmc._core.grid_likelihood cimport (ARRAY, CLASSES, FEW_CLASSES, LOG_ARRAY,
                                          Likelihood)
 from hmmc._core.grid_plane cimport Plane
 from hmmc._core.grid_stencil cimport Stencil
+from hmmc._core.team cimport Team
 
 
 # target = (keep * stencil(source) + jump in each free cell) * likelihood, in some kernel's arithmetic
@@ -61,14 +62,14 @@ cdef class Sweep:
     cdef Kernel kernel
     cdef Summary* summaries
     cdef Queue* queues
-    cdef int n_queues, n_workers, n_working  # workers have joined this pass; those working are in a kernel
+    cdef Team team
+    cdef int n_queues
     cdef Py_ssize_t n_free, n_blocks, chunks_per_turn
     cdef Py_ssize_t first_block, end_block
     cdef double terms_per_block
-    cdef int n_threads
     cdef object free
 
     cdef void aim(self, Stencil stencil, Likelihood likelihood, Plane source, Plane target) noexcept
     cdef void aim_at_all(self, double terms_per_block) noexcept
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1
-    cdef bint take_turn(self, int own_queue) noexcept nogil
+    cdef void take_turn(self, int own_queue) noexcept nogil

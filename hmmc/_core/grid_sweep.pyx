@@ -5,7 +5,6 @@ has the same bits for any number of threads. Each thread starts on a range of it
 may still hold from the last pass, and then helps the others.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, exp2
 from libc.stdint cimport uint32_t
@@ -13,25 +12,25 @@ from libc.stdint cimport uint32_t
 from hmmc._core.grid_block cimport BLOCK
 from hmmc._core.vector cimport take_ticket
 
-from time import sleep
-
-from hmmc._threads import share
-
-# The unit of work is one term of one block in the plain kernel: a few nanoseconds.
+# The unit of work is one term of one block in the plain kernel: about a nanosecond.
 cdef enum:
     CHUNK = 256  # blocks
     WORK_PER_BLOCK = 3  # besides its terms
     WORK_TO_RELEASE_GIL = 2_000
-    WORK_PER_THREAD = 20_000
     WORK_PER_TURN = 10_000_000  # between two looks at Ctrl-C
     CELLS_IN_CACHE = 1_500_000
+
+
+cdef void take_turn(void* sweep, Py_ssize_t _turn, int seat) noexcept nogil:
+    (<Sweep>sweep).take_turn(seat)
 
 
 cdef class Sweep:
     """`free` is the bit set of the cells that are not blocked."""
 
     def __cinit__(self, const uint32_t[::1] free, Py_ssize_t n_free, int n_threads):
-        self.free, self.n_free, self.n_blocks, self.n_threads = free.base, n_free, free.shape[0], n_threads
+        self.free, self.n_free, self.n_blocks, self.team = free.base, n_free, free.shape[0], Team()
+        self.team.size = n_threads
         self.step.free, self.step.streaming = &free[0], self.n_blocks * BLOCK > CELLS_IN_CACHE
         self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // CHUNK + 1) * sizeof(Summary))
         self.queues = <Queue*>PyMem_Malloc(n_threads * sizeof(Queue))
@@ -39,7 +38,7 @@ cdef class Sweep:
             raise MemoryError
 
     def __reduce__(self):
-        return Sweep, (self.free, self.n_free, self.n_threads)
+        return Sweep, (self.free, self.n_free, self.team.size)
 
     def __dealloc__(self):
         PyMem_Free(self.summaries)
@@ -58,11 +57,10 @@ cdef class Sweep:
 
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1:
         """Run a kernel that takes `cost` times as long as the plain one, on the blocks aimed at."""
-        cdef Py_ssize_t n_blocks = self.end_block - self.first_block, chunk, k
+        cdef Py_ssize_t n_blocks = self.end_block - self.first_block, n_turns, chunk, k
         cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
         cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks
-        self.kernel, self.n_workers = kernel, 0
-        self.n_queues = <int>max(1.0, min(work / WORK_PER_THREAD, self.n_threads, n_chunks))
+        self.kernel, self.n_queues = kernel, min(self.team.threads_for(work), n_chunks)
         for k in range(self.n_queues):
             self.queues[k].next = n_chunks * k // self.n_queues
             self.queues[k].end = n_chunks * (k + 1) // self.n_queues
@@ -70,14 +68,8 @@ cdef class Sweep:
         if work < WORK_TO_RELEASE_GIL:
             self.take_turn(0)
         else:
-            try:
-                if self.n_queues == 1:
-                    self._work()
-                else:
-                    share(self._work, self.n_queues, self._stop)
-            finally:
-                while self.n_working:  # a thread that `share` lost track of, when Ctrl-C came as it started
-                    sleep(0)
+            n_turns = max(self.n_queues, (n_chunks + self.chunks_per_turn - 1) // self.chunks_per_turn)
+            self.team.run(take_turn, <void*>self, n_turns, self.n_queues)
 
         cdef Summary* parts = self.summaries
         summary[0] = Summary(0, -INFINITY, INFINITY)
@@ -91,8 +83,8 @@ cdef class Sweep:
                 summary.total += parts[chunk].total * exp2(parts[chunk].exponent - summary.exponent)
         return 0
 
-    cdef bint take_turn(self, int own_queue) noexcept nogil:
-        """Do some chunks, and say whether more may be left."""
+    cdef void take_turn(self, int own_queue) noexcept nogil:
+        """Do `chunks_per_turn` chunks, or all that are left."""
         cdef Py_ssize_t chunk, first, n_done = 0
         cdef int n_emptied = 0
         cdef Queue* queue
@@ -105,21 +97,3 @@ cdef class Sweep:
                 n_done += 1
             else:
                 n_emptied += 1
-        return n_emptied < self.n_queues
-
-    def _work(self):
-        cdef int own_queue = self.n_workers
-        cdef bint more = True
-        self.n_workers += 1
-        while more:
-            PyErr_CheckSignals()
-            self.n_working += 1
-            with nogil:
-                more = self.take_turn(own_queue)
-            self.n_working -= 1
-
-    def _stop(self):
-        cdef int k
-        for k in range(self.n_queues):
-            while take_ticket(&self.queues[k].next) < self.queues[k].end:
-                pass

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from hmmc._core.team import share
 from hmmc._core.text_guesser import Guesser
 from hmmc._core.text_tokens import Labeller, Vocabulary, fold_case
-from hmmc._threads import share, thread_count
+from hmmc._threads import thread_count
 from hmmc.text._corpus_counts import Counts, numbered
 from hmmc.text._ngrams import BOUNDARY, Chain, additive_chain, smoothed_chain
 from hmmc.text._probabilities import normalised

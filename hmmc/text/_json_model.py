@@ -1,19 +1,24 @@
 """A first-order model whose states have names, with start and end states."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmc._arguments import check_choice
-from hmmc._core.categorical import MISSING
+from hmmc._core.passes import Problem
+from hmmc._core.source import LogArray
+from hmmc._core.sparse_chain import chain_for
 from hmmc._estimators import CategoricalHMM
 from hmmc._storage import Saveable
 from hmmc.text._probabilities import normalised, quiet_log
 
 START, END = "<S>", "<E>"
+UNKNOWN, ENDING = -2, -1  # the codes of any other word, and of the end of a sentence
 ROUNDING = 1e-3  # how far the sum of a row may be from 1
 
 
@@ -64,6 +69,9 @@ class JsonModel(Saveable):
         if not self.transitions[0, 1:].any() or not self.transitions[1:, 0].any():
             raise ValueError(f"some state must follow {START}, and some state must lead to {END}")
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), (self.states, self.symbols, self.transitions, self.emissions, self.handle_unknown)
+
     def __repr__(self) -> str:
         return f"<JsonModel: {len(self.states)} states, {len(self.symbols)} symbols>"
 
@@ -73,31 +81,22 @@ class JsonModel(Saveable):
 
     def decode(self, words: Iterable[str]) -> tuple[float, list[Any]]:
         """The log-probability of the likeliest path from start to end with these words, and that path."""
-        if not len(codes := self._codes(words)):
-            if not self.transitions[0, 0]:
-                raise ValueError("the empty sentence is impossible in this model")
-            return self.score([]), []
-        log_prob, path = self._coded_hmm.decode(codes)
-        return log_prob + self._log_begins(), [self.states[state] for state in path.tolist()]
+        log_prob, path = self._pose([*self._codes(words), ENDING]).viterbi()
+        return log_prob, [self.states[state - 1] for state in path[:-1].tolist()]
 
     def score(self, words: Iterable[str]) -> float:
         """The log-probability of the sentence, which includes its ending where it does."""
-        if not len(codes := self._codes(words)):
-            return float(quiet_log(self.transitions[0, 0] / self.transitions[0].sum()))
-        return self._coded_hmm.score(codes) + self._log_begins()
+        return self._pose([*self._codes(words), ENDING]).score()
 
     def forward(self, words: Iterable[str]) -> list[dict[Any, float]]:
         """The forward beliefs: for each word, P(state | the words up to it), by the state's name."""
-        beliefs = self._coded_hmm.filter_proba(codes).tolist() if len(codes := self._codes(words)) else []
+        beliefs = self._pose(codes).filter()[1][:, 1:].tolist() if (codes := self._codes(words)) else []
         return [dict(zip(self.states, row, strict=True)) for row in beliefs]
 
     def trellis(self, words: Iterable[str]) -> Trellis:
         """The forward and Viterbi scores of every node, as they are worked by hand."""
         words = _as_words(words)
-        moves, emissions = quiet_log(normalised(self.transitions)), normalised(self.emissions)
-        evidence = [
-            0.0 if code is None else quiet_log(emissions[:, code]) for code in map(self._index.get, words)
-        ]
+        moves, evidence = quiet_log(self._moves), self._log_evidence[self._codes(words), 1:]
 
         def scores(combine: Callable[..., np.ndarray]) -> np.ndarray:
             rows, arriving = np.empty((len(words), len(self.states))), moves[0, 1:]
@@ -110,11 +109,6 @@ class JsonModel(Saveable):
 
     def to_hmm(self) -> CategoricalHMM:
         """The same model of sentences that are not empty, with state i standing for ``states[i]``."""
-        hmm = self._new_hmm()
-        hmm.symbols_ = np.fromiter(self.symbols, object)
-        return hmm
-
-    def _new_hmm(self) -> Any:
         hmm: Any = CategoricalHMM(
             len(self.states), end_state=True, init_params="", handle_unknown=self.handle_unknown
         )
@@ -123,6 +117,7 @@ class JsonModel(Saveable):
         hmm.transmat_ = normalised(np.where(moves.any(axis=1, keepdims=True), moves, 1))
         hmm.endprob_ = normalised(self.transitions)[1:, 0].copy()
         hmm.emissionprob_ = normalised(self.emissions)
+        hmm.symbols_ = np.fromiter(self.symbols, object)
         return hmm
 
     @cached_property
@@ -130,24 +125,37 @@ class JsonModel(Saveable):
         return {symbol: code for code, symbol in enumerate(self.symbols)}
 
     @cached_property
-    def _coded_hmm(self) -> CategoricalHMM:
-        return self._new_hmm()  # with symbols_, each call would index the whole vocabulary again
+    def _moves(self) -> np.ndarray:
+        return normalised(self.transitions)
 
-    def _codes(self, words: Iterable[str]) -> np.ndarray:
+    @cached_property
+    def _log_evidence(self) -> np.ndarray:
+        """A row for each symbol, then for UNKNOWN and ENDING. State 0 is the end, and emits only the last."""
+        table = np.zeros((len(self.symbols) + 2, len(self.states) + 1))
+        table[:UNKNOWN, 1:], table[UNKNOWN, 1:], table[ENDING, 0] = normalised(self.emissions).T, 1, 1
+        return quiet_log(table)
+
+    @cached_property
+    def _per_thread(self) -> threading.local:
+        """A chain takes longer to lay out than a sentence takes to decode, and serves one call at a time."""
+        return threading.local()
+
+    def _pose(self, codes: list[int]) -> Problem:
+        if (chain := getattr(self._per_thread, "chain", None)) is None:
+            chain = self._per_thread.chain = chain_for(self._moves[0], self._moves)
+        return Problem(chain, LogArray(self._log_evidence.take(codes, 0), chain.n_states), None, None)
+
+    def _codes(self, words: Iterable[str]) -> list[int]:
         words = _as_words(words)
-        if self.handle_unknown == "error" and (
-            unknown := [word for word in words if word not in self._index]
-        ):
-            raise ValueError(f"the model has no word {unknown[0]!r:.60}: see handle_unknown")
-        return np.array([self._index.get(word, MISSING) for word in words], np.int64)[:, None]
-
-    def _log_begins(self) -> float:
-        return float(np.log(self.transitions[0, 1:].sum() / self.transitions[0].sum()))
+        codes = list(map(self._index.get, words, repeat(UNKNOWN)))
+        if self.handle_unknown == "error" and UNKNOWN in codes:
+            raise ValueError(f"the model has no word {words[codes.index(UNKNOWN)]!r:.60}: see handle_unknown")
+        return codes
 
 
 def _as_words(words: Iterable[str]) -> list[str]:
     listed = list(words)
-    if isinstance(words, str) or not all(isinstance(word, str) for word in listed):
+    if isinstance(words, str) or not all(map(isinstance, listed, repeat(str))):
         raise TypeError("expected one sentence, as a list of words")
     return listed
 

@@ -52,13 +52,20 @@ INLINE vec look_up(const double *table, const uint8_t *codes) {
     return found;
 }
 
-/* The same from a table of pairs, which takes half the loads. */
-INLINE vec look_up_pairs(const double *table, const uint8_t *codes) {
-#if defined(NATIVE) && LANES == 4
-    return _mm256_set_m128d(_mm_loadu_pd(table + 2 * codes[1]), _mm_loadu_pd(table + 2 * codes[0]));
+/* The same for codes of four bits, the low half of a byte first. The table has 16 entries, and then a pair of
+ * them for each byte, which takes half the loads where the 16 do not fit in registers. */
+INLINE vec look_up_nibbles(const double *table, const uint8_t *codes) {
+    const double *pairs = table + 16;
+#if defined(NATIVE) && LANES == 8
+    int32_t word;
+    __builtin_memcpy(&word, codes, 4);
+    __m512i places = _mm512_srlv_epi64(_mm512_set1_epi32(word), (__m512i)(4 * lane_indices()));
+    return _mm512_permutex2var_pd(load(table), places, load(table + 8));
+#elif defined(NATIVE) && LANES == 4
+    return _mm256_set_m128d(_mm_loadu_pd(pairs + 2 * codes[1]), _mm_loadu_pd(pairs + 2 * codes[0]));
 #else
     vec found;
-    UNROLLED for (int i = 0; i < LANES; i++) found[i] = table[2 * codes[i / 2] + i % 2];
+    UNROLLED for (int i = 0; i < LANES; i++) found[i] = pairs[2 * codes[i / 2] + i % 2];
     return found;
 #endif
 }

@@ -16,7 +16,7 @@ cdef extern from "grid.h" nogil:
     vec load_where(uint32_t cells, int index, const double* block)
     void prefetch_ahead(const double* block)
     vec look_up(const double* table, const uint8_t* codes)
-    vec look_up_pairs(const double* table, const uint8_t* codes)
+    vec look_up_nibbles(const double* table, const uint8_t* codes)
     void store_streaming(double* target, vec x)
     void finish_streaming()
     vec power_of_two(vec n, int lift)

@@ -1,13 +1,13 @@
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from hmmc._core.grid_block cimport BLOCK, VECTORS, load_where, look_up, look_up_pairs, pick, prefetch_ahead
+from hmmc._core.grid_block cimport BLOCK, VECTORS, load_where, look_up, look_up_nibbles, pick, prefetch_ahead
 from hmmc._core.vector cimport LANES, splat, vec
 
 
 cdef enum Form:
     TWO_CLASSES  # a table, and a bit for each cell
-    FEW_CLASSES  # a table of pairs, and a byte for each two cells
+    FEW_CLASSES  # a table, and four bits for each cell
     CLASSES  # a table, and a byte for each cell
     ARRAY
     LOG_ARRAY
@@ -50,7 +50,7 @@ cdef inline vec read_vector(const Field* field, Form form, const double* values,
     if form == TWO_CLASSES:
         return pick((<const uint32_t*>field.classes)[block], i, splat(values[1]), splat(values[0]))
     if form == FEW_CLASSES:
-        return look_up_pairs(values, <const uint8_t*>field.classes + block * (BLOCK // 2) + i * (LANES // 2))
+        return look_up_nibbles(values, <const uint8_t*>field.classes + block * (BLOCK // 2) + i * (LANES // 2))
     if form == CLASSES:
         return look_up(values, <const uint8_t*>field.classes + block * BLOCK + i * LANES)
     return load_where(free, i, values)

@@ -11,6 +11,9 @@ cnp.import_array()
 cdef enum:
     MAX_FEW_CLASSES = 16
 
+# The class in each place of a table for `look_up_nibbles`.
+NIBBLE_TABLE = np.append(np.arange(16), np.arange(256)[:, None] >> [0, 4] & 15)
+
 
 cdef class Likelihood:
     """Made by `from_table` or `from_array`."""
@@ -28,7 +31,7 @@ cdef class Likelihood:
 def packed_classes(cnp.ndarray classes, Py_ssize_t n_classes):
     """For `from_table`: up to 256 classes, as whole blocks of bytes."""
     codes = np.pad(classes.ravel(), (0, BLOCK + classes.size % 2))
-    return codes[::2] * n_classes + codes[1::2] if n_classes <= MAX_FEW_CLASSES else codes
+    return codes[::2] | codes[1::2] << 4 if n_classes <= MAX_FEW_CLASSES else codes
 
 
 def from_table(cnp.ndarray table, cnp.ndarray classes):
@@ -36,7 +39,7 @@ def from_table(cnp.ndarray table, cnp.ndarray classes):
     cdef Likelihood made = Likelihood()
     made.field.form, entries = TWO_CLASSES if len(table) == 2 else CLASSES, table
     if 2 != len(table) <= MAX_FEW_CLASSES:
-        made.field.form, entries = FEW_CLASSES, np.stack(np.broadcast_arrays(table[:, None], table), -1).ravel()
+        made.field.form, entries = FEW_CLASSES, table.take(NIBBLE_TABLE, mode="clip")
     made.tables = entries, np.log(entries, out=np.full(len(entries), -np.inf), where=entries > 0)
     made.field.values = <double*>cnp.PyArray_DATA(made.tables[0])
     made.log_table = <double*>cnp.PyArray_DATA(made.tables[1])

@@ -17,6 +17,7 @@ cdef enum:
     CHUNK = 256  # blocks
     WORK_PER_BLOCK = 3  # besides its terms
     WORK_TO_RELEASE_GIL = 2_000
+    EAGERNESS = 3  # threads pay sooner than elsewhere, since each keeps its part of the grid in its own cache
     WORK_PER_TURN = 10_000_000  # between two looks at Ctrl-C
     CELLS_IN_CACHE = 1_500_000
 
@@ -60,7 +61,7 @@ cdef class Sweep:
         cdef Py_ssize_t n_blocks = self.end_block - self.first_block, n_turns, chunk, k
         cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
         cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks
-        self.kernel, self.n_queues = kernel, min(self.team.threads_for(work), n_chunks)
+        self.kernel, self.n_queues = kernel, min(self.team.threads_for(EAGERNESS * work), n_chunks)
         for k in range(self.n_queues):
             self.queues[k].next = n_chunks * k // self.n_queues
             self.queues[k].end = n_chunks * (k + 1) // self.n_queues

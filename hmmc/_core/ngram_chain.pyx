@@ -44,11 +44,13 @@ def pack(
     cdef int64_t[::1] move_memory = np.full(n_slots * sizeof(Move) // 8, -1, np.int64)
     cdef Move* moves = <Move*>&move_memory[0]
     cdef Move* move
+    cdef Context* later
     with nogil:
         for index in range(sources.shape[0]):
             ahead = min(index + AHEAD, sources.shape[0] - 1)
             prefetch(&contexts[sources[min(ahead + AHEAD, sources.shape[0] - 1)]])
-            prefetch(moves + contexts[sources[ahead]].first_slot + (states[ahead] & contexts[sources[ahead]].slot_mask))
+            later = &contexts[sources[ahead]]
+            prefetch(moves + later.first_slot + (states[ahead] & later.slot_mask))
             move = &moves[find_slot(&contexts[sources[index]], moves, states[index])]
             move[0] = Move(log_probs[index], states[index], targets[index])
             contexts[sources[index]].signature |= 1ULL << (states[index] & 63)

@@ -35,7 +35,7 @@ cdef enum:
 def best_states(chain, lattice, double beam, bytearray stopped, cnp.ndarray contexts=None):
     """The best paths, end to end, and the index of the first impossible sequence or else -1.
 
-    For one sequence, `contexts` gets the context after each step and after the end, or -1 if there are several.
+    For one sequence, `contexts` gets the context after each step and the end, or -1 if there are several.
     """
     cdef cnp.ndarray symbols = lattice[0], bounds = lattice[1]
     cdef cnp.ndarray states = cnp.PyArray_EMPTY(1, cnp.PyArray_DIMS(symbols), cnp.NPY_INT32, 0)
@@ -65,7 +65,8 @@ def best_states(chain, lattice, double beam, bytearray stopped, cnp.ndarray cont
 
 
 cdef int decode_group(
-    Search* search, const int32_t* symbols, const int64_t* bounds, int size, int32_t* states, int32_t* contexts
+    Search* search, const int32_t* symbols, const int64_t* bounds, int size, int32_t* states,
+    int32_t* contexts
 ) except -1 nogil:
     """Returns the number of sequences before the first impossible one."""
     cdef Layer[GROUP_SIZE] layers

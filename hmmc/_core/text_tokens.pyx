@@ -40,6 +40,13 @@ cdef inline int32_t number_of(dict numbers, key) except -1:
     return len(numbers) - 1
 
 
+cdef bint is_sentence(items) except -1:
+    """Not a string, nor a set, nor a dict or table, which would give its keys."""
+    if isinstance(items, (str, bytes, set, frozenset, dict)):
+        return False
+    return type(items) is tuple or (np.iterable(items) and not hasattr(items, "columns"))
+
+
 def flatten(list sentences, int64_t first=0):
     """All the items in one list, and the bounds of the sentences. Errors count sentences from `first`."""
     cdef cnp.npy_intp index, size = len(sentences) + 1
@@ -48,7 +55,7 @@ def flatten(list sentences, int64_t first=0):
     cdef list items = []
     for index in range(size - 1):
         sentence = sentences[index]
-        if type(sentence) is not list and (isinstance(sentence, (str, bytes)) or not np.iterable(sentence)):
+        if type(sentence) is not list and not is_sentence(sentence):
             raise TypeError(f"sentence {first + index} must be a list of tokens, not {repr(sentence)[:60]}")
         items.extend(sentence)
         bound[index + 1] = len(items)
@@ -168,6 +175,20 @@ cdef class Vocabulary:
                 if symbol[t] < 0:
                     symbol[t] = ~number_of(unknown, token)
         return symbols, list(unknown)
+
+
+def named_rows(dict zeros, const double[:, :] rows):
+    """Each row as a dict with the keys of `zeros`. Copying that is much quicker than filling a new one."""
+    cdef list names = list(zeros), named = []
+    cdef Py_ssize_t t, k
+    cdef dict row
+    for t in range(rows.shape[0]):
+        row = zeros.copy()
+        for k in range(min(rows.shape[1], len(names))):
+            if rows[t, k]:
+                row[names[k]] = rows[t, k]
+        named.append(row)
+    return named
 
 
 cdef class Labeller:

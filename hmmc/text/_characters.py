@@ -18,7 +18,7 @@ from hmmc._sequences import Columns
 from hmmc.emissions import Categorical
 from hmmc.emissions._base import Emission, Parameters
 from hmmc.text._character_start import counted_start
-from hmmc.text._checks import check_count, check_number, check_texts
+from hmmc.text._checks import check_number, check_texts
 from hmmc.text._probabilities import normalised
 from hmmc.text._windows import Windows, hold_out
 
@@ -122,9 +122,9 @@ class CharacterModel(CategoricalHMM):
         """
         if y is not None:
             raise ValueError("CharacterModel learns from text alone; CategoricalHMM takes known states")
-        check_count(self.n_components, "n_components", MAX_STATES)
-        n_iter = check_count(self.n_iter, "n_iter", MAX_UPDATES)
-        batch_size = check_count(self.batch_size, "batch_size", MAX_WINDOWS)
+        check_integer(self.n_components, "n_components", 1, MAX_STATES)
+        n_iter = check_integer(self.n_iter, "n_iter", 1, MAX_UPDATES)
+        batch_size = check_integer(self.batch_size, "batch_size", 1, MAX_WINDOWS)
         window = check_integer(self.window, "window", 1)
         fraction = check_number(self.validation_fraction, "validation_fraction", 1)
         learner, given, texts = self._prepare({}, _with_characters(X, "X"), None, None, None)

@@ -4,14 +4,6 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from hmmc._arguments import check_integer
-
-
-def check_count(value: Any, name: str, most: int) -> int:
-    if check_integer(value, name, 1) > most:
-        raise ValueError(f"{name} can be at most {most}, not {value}")
-    return int(value)
-
 
 def check_number(value: Any, name: str, below: float) -> float:
     try:
@@ -26,7 +18,7 @@ def check_texts(texts: Any, name: str) -> list[str]:
     """One string or many, as a list."""
     if hasattr(texts, "columns"):  # iterating would give the column names
         raise TypeError(f"{name} must be a string or a list of strings: pass one column of the table")
-    single = isinstance(texts, (str, bytes)) or not isinstance(texts, Iterable)
+    single = isinstance(texts, (str, bytes, dict)) or not isinstance(texts, Iterable)
     listed = [texts] if single else list(texts)
     for text in listed:
         if not isinstance(text, str):

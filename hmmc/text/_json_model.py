@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmc._arguments import check_choice
-from hmmc._core.passes import Problem
+from hmmc._core.checks import as_floats
+from hmmc._core.passes import ImpossibleSequence, Problem
 from hmmc._core.source import LogArray
 from hmmc._core.sparse_chain import chain_for
+from hmmc._core.text_tokens import flatten, named_rows
 from hmmc._estimators import CategoricalHMM
 from hmmc._storage import Saveable
 from hmmc.text._probabilities import normalised, quiet_log
@@ -59,15 +61,23 @@ class JsonModel(Saveable):
         emissions: ArrayLike,
         handle_unknown: str = "error",
     ) -> None:
-        check_choice(handle_unknown, "handle_unknown", ("error", "missing"))
         self.states, self.symbols, self.handle_unknown = tuple(states), tuple(symbols), handle_unknown
         for name, items in ("states", self.states), ("symbols", self.symbols):
             if not items or len(set(items)) != len(items):
                 raise ValueError(f"there must be some {name}, and none may be named twice")
-        self.transitions = _distributions(transitions, "transitions", [START, *states], len(states) + 1)
-        self.emissions = _distributions(emissions, "emissions", states, len(symbols))
+        self.transitions = _distributions(
+            transitions, "transitions", [START, *self.states], len(self.states) + 1
+        )
+        self.emissions = _distributions(emissions, "emissions", self.states, len(self.symbols))
         if not self.transitions[0, 1:].any() or not self.transitions[1:, 0].any():
             raise ValueError(f"some state must follow {START}, and some state must lead to {END}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "handle_unknown":
+            check_choice(value, name, ("error", "missing"))
+        elif name in ("states", "symbols", "transitions", "emissions") and name in vars(self):
+            raise AttributeError(f"{name} cannot be changed: make a new JsonModel")
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), (self.states, self.symbols, self.transitions, self.emissions, self.handle_unknown)
@@ -81,7 +91,11 @@ class JsonModel(Saveable):
 
     def decode(self, words: Iterable[str]) -> tuple[float, list[Any]]:
         """The log-probability of the likeliest path from start to end with these words, and that path."""
-        log_prob, path = self._pose([*self._codes(words), ENDING]).viterbi()
+        codes = self._codes(words)
+        try:
+            log_prob, path = self._pose([*codes, ENDING]).viterbi()
+        except ImpossibleSequence as error:
+            raise ImpossibleSequence(f"{error}; step {len(codes)} is the end of the sentence") from None
         return log_prob, [self.states[state - 1] for state in path[:-1].tolist()]
 
     def score(self, words: Iterable[str]) -> float:
@@ -90,8 +104,8 @@ class JsonModel(Saveable):
 
     def forward(self, words: Iterable[str]) -> list[dict[Any, float]]:
         """The forward beliefs: for each word, P(state | the words up to it), by the state's name."""
-        beliefs = self._pose(codes).filter()[1][:, 1:].tolist() if (codes := self._codes(words)) else []
-        return [dict(zip(self.states, row, strict=True)) for row in beliefs]
+        codes = self._codes(words)
+        return named_rows(self._zeros, self._pose(codes).filter()[1][:, 1:]) if codes else []
 
     def trellis(self, words: Iterable[str]) -> Trellis:
         """The forward and Viterbi scores of every node, as they are worked by hand."""
@@ -125,6 +139,10 @@ class JsonModel(Saveable):
         return {symbol: code for code, symbol in enumerate(self.symbols)}
 
     @cached_property
+    def _zeros(self) -> dict[Any, float]:
+        return dict.fromkeys(self.states, 0.0)
+
+    @cached_property
     def _moves(self) -> np.ndarray:
         return normalised(self.transitions)
 
@@ -154,14 +172,14 @@ class JsonModel(Saveable):
 
 
 def _as_words(words: Iterable[str]) -> list[str]:
-    listed = list(words)
-    if isinstance(words, str) or not all(map(isinstance, listed, repeat(str))):
+    listed, _ = flatten([words])
+    if not all(map(isinstance, listed, repeat(str))):
         raise TypeError("expected one sentence, as a list of words")
     return listed
 
 
 def _distributions(rows: ArrayLike, name: str, row_names: Sequence[Hashable], n_columns: int) -> np.ndarray:
-    matrix = np.array(rows, np.float64)
+    matrix = as_floats(rows, name).copy()
     if matrix.shape != (len(row_names), n_columns) or not ((matrix >= 0) & (matrix <= 1)).all():
         raise ValueError(f"{name} must be a {len(row_names)} by {n_columns} matrix of probabilities")
     for row_name, total in zip(row_names, matrix.sum(axis=1), strict=True):

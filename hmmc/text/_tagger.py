@@ -17,7 +17,7 @@ from hmmc._core.text_tokens import flatten
 from hmmc._estimators import CategoricalHMM
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
-from hmmc.text._checks import check_count, check_number
+from hmmc.text._checks import check_number
 from hmmc.text._corpus_counts import Counts, as_sentences, count_corpus, read_corpus
 from hmmc.text._evaluation import Evaluation
 from hmmc.text._json_model import JsonModel
@@ -104,7 +104,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         -------
         self
         """
-        order = check_count(self.order, "order", MAX_ORDER)
+        order = check_integer(self.order, "order", 1, MAX_ORDER)
         n_common_words = check_integer(self.n_common_words, "n_common_words", 0)
         pseudocount = check_number(self.pseudocount, "pseudocount", MAX_PSEUDOCOUNT)
         check_number(self.beam, "beam", 1)

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from hmmc._arguments import Seed, as_generator
+from hmmc._arguments import Seed, as_generator, check_integer
 from hmmc._core.checks import as_floats
 from hmmc._core.ngram_viterbi import best_states
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
-from hmmc.text._checks import check_count, check_number, check_texts
+from hmmc.text._checks import check_number, check_texts
 from hmmc.text._error_em import learn_errors
 from hmmc.text._error_models import Keyboard, counted_errors, keyboard_errors, neighbouring_letters
 from hmmc.text._letter_model import LetterModel, count_letters, spaces_can_be_typos
@@ -96,7 +96,7 @@ class TypoCorrector(Saveable, BaseEstimator):
         -------
         self
         """
-        order = check_count(self.order, "order", MAX_ORDER)
+        order = check_integer(self.order, "order", 1, MAX_ORDER)
         error_rate = check_number(self.error_rate, "error_rate", 1)
         neighbours = neighbouring_letters(self.keyboard)
         check_number(self.beam, "beam", 1)
@@ -155,7 +155,9 @@ class TypoCorrector(Saveable, BaseEstimator):
         """
         self._fitted_model()
         texts = check_texts(text, "text")
-        corrected = in_batches(partial(self._correct, self.n_jobs if len(texts) == 1 else 1), texts, self.n_jobs)
+        corrected = in_batches(
+            partial(self._correct, self.n_jobs if len(texts) == 1 else 1), texts, self.n_jobs
+        )
         return corrected[0] if isinstance(text, str) else corrected
 
     def score(self, clean_text: Texts, typed_text: Texts) -> float:

@@ -3,6 +3,7 @@ import json
 import math
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def test_against_enumeration(words, read):
 def test_unknown_words_and_impossible_sentences(read, toy_corpus):
     with pytest.raises(ValueError, match="no word 'X'"):
         read(SMALL).predict(["x", "X"])
-    with pytest.raises(TypeError, match="list of words"):
+    with pytest.raises(TypeError, match="list of tokens"):
         read(SMALL).predict("x")
     lenient = read(SMALL, handle_unknown="missing")
     assert lenient.score(["X", "x"]) == pytest.approx(
@@ -153,3 +154,25 @@ def test_random_damage_gives_a_model_or_a_named_error(read):
             assert read(" ".join(damaged)).score([]) <= 0
         except ValueError as error:
             assert "model.json" in str(error)
+
+
+def test_a_change_is_not_silently_ignored(read):
+    model = read(SMALL)
+    with pytest.raises(AttributeError, match="make a new JsonModel"):
+        model.transitions = np.full((4, 4), 0.25)
+    with pytest.raises(ValueError, match="handle_unknown must be"):
+        model.handle_unknown = "ignore"
+    model.handle_unknown = "missing"
+    assert model.predict(["?"]) == ["B"]
+
+
+def test_a_sentence_that_cannot_end(read):
+    model = read(SMALL | {"P_emission": SMALL["P_emission"] | {"B": {"x": 1}}})
+    with pytest.raises(ValueError, match=r"impossible at step 1.*step 1 is the end"):
+        model.predict(["é"])
+
+
+def test_one_model_on_several_threads(read):
+    model, sentences = read(SMALL), [["é", "x"] * length for length in range(1, 3000, 100)]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(model.decode, sentences)) == list(map(read(SMALL).decode, sentences))

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -295,3 +296,11 @@ from nltk.tag.api import TaggerI
 assert isinstance(tagger, TaggerI) and issubclass(Tagger, TaggerI)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("tokens", [{"a", "b"}, {"word": "a"}, pd.DataFrame({"word": ["a"]})])
+def test_keys_are_not_taken_for_tokens(tokens):
+    tagger = Tagger(plain=True).fit([[("a", "N")]])
+    for call in tagger.tag, tagger.to_json_model().predict:
+        with pytest.raises(TypeError, match="must be a list of tokens"):
+            call(tokens)

@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from hmmc import load
-from hmmc.text import TypoCorrector
+from hmmc.text import TypoCorrector, _seams, _typos
 from hmmc.text._letters import LetterCode
 
 CLEAN = "the cat sat on the mat and the dog sat on the log " * 3
@@ -201,3 +201,23 @@ def test_saving_and_pickling(tmp_path):
     corrector.save(tmp_path / "typos")
     with pytest.raises(ValueError, match="invalid"):
         load(tmp_path / "typos")
+
+
+@pytest.mark.parametrize(("order", "overlap", "joined"), [(1, 512, True), (5, 512, True), (5, 1, False)])
+def test_one_long_text_by_pieces(order, overlap, joined, sonnets, monkeypatch):
+    corrector, paths = TypoCorrector(order, n_jobs=1).fit(sonnets[0][:SPLIT]), []
+    whole = corrector.correct(sonnets[1])
+
+    def path_by_pieces(*arguments):
+        paths.append(_seams.path_by_pieces(*arguments))
+        return paths[-1]
+
+    monkeypatch.setattr(_seams, "OVERLAP", overlap)
+    monkeypatch.setattr(_typos, "path_by_pieces", path_by_pieces)
+    assert corrector.set_params(n_jobs=3).correct(sonnets[1]) == whole
+    assert (paths[0] is not None) == joined
+
+
+def test_a_dict_is_not_taken_for_its_keys(corrector):
+    with pytest.raises(TypeError, match="string or a list of strings"):
+        corrector.correct({"title": "tge cat"})

@@ -56,7 +56,7 @@ class Observations:
         self._sequences = list(X) if several else [X]
         self._tables = [_as_table(sequence) for sequence in self._sequences]
         self.names = _column_names(self._sequences[0])
-        sizes = [len(table) for table in self._tables]
+        sizes = [len(table) for table in self._tables if len(table)]  # a model of text skips an empty one
         if sum(sizes) != n_steps:
             raise ValueError(f"X has {sum(sizes)} steps, but there are states for {n_steps}")
         self.bounds = as_bounds(sizes if several else lengths, n_steps)
@@ -78,7 +78,7 @@ class Observations:
         return Clock(index.to_numpy(float), as_label(name or "step"))
 
     def columns(self) -> list[Column]:
-        table = np.concatenate(self._tables)
+        table = np.concatenate([table for table in self._tables if len(table)])
         return [
             _as_column(column_label(self.names, position, table.shape[1]), values)
             for position, values in enumerate(table.T)

@@ -140,7 +140,7 @@ def probabilities(
 
 def _as_path(states: Any) -> np.ndarray:
     path = np.asarray(states)
-    if path.ndim != 1 or not path.size or path.dtype.kind not in "biu" or path.min() < 0:
+    if path.ndim != 1 or not path.size or path.dtype.kind not in "biu" or path.astype(np.intp).min() < 0:
         raise ValueError("the first argument must be a fitted model, or a state from 0 up for each step")
     return path.astype(np.intp)
 

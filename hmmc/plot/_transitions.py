@@ -67,7 +67,8 @@ def transitions(
         return ax
     if shown.sum() > MAX_DIAGRAM_ARROWS:
         raise ValueError(
-            f"a diagram can show {MAX_DIAGRAM_ARROWS:,} moves, not {shown.sum():,}: raise threshold, or draw a table"
+            f"a diagram can show {MAX_DIAGRAM_ARROWS:,} moves, not {shown.sum():,}: "
+            "raise threshold, or draw a table"
         )
     return _draw_diagram(ax, np.where(shown, matrix, 0), labels)
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import hmmc
 from hmmc import plot
+from hmmc.text import CharacterModel
 
 
 def spans(ax):
@@ -106,3 +107,15 @@ def test_bad_input_is_named_before_a_figure_is_made(levels):
         with pytest.raises(ValueError, match=message):
             call()
     assert not pyplot.get_fignums()
+
+
+def test_an_empty_text_among_others():
+    model = CharacterModel(2, n_iter=2, random_state=0).fit("abab")
+    ax = plot.states(model, ["aba", "", "ba"])
+    assert ax.lines[0].get_ydata().tolist() == [0, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("state", "message"), [(2**63, "a state from 0 up"), (2**40, "too many to draw")])
+def test_a_huge_state(state, message):
+    with pytest.raises(ValueError, match=message):
+        plot.states(np.array([0, state], np.uint64), [1, 2])

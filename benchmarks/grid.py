@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import grid_peers
 import numpy as np
 from filterpy import discrete_bayes
 
@@ -82,8 +83,7 @@ def filterpy_stepper(terrain: np.ndarray, kernel: np.ndarray) -> Callable[[], No
 
 def numpy_stepper(terrain: np.ndarray, kernel: np.ndarray) -> Callable[[], None]:
     """Slices, in place where that is possible. Mass that leaves the map is dropped, which saves it work."""
-    likelihoods = itertools.cycle([SENSOR[terrain, reading] for reading in (0, 1)])
-    belief, side, centre = np.full(terrain.shape, 1 / terrain.size), len(terrain), len(kernel) // 2
+    side, centre = len(terrain), len(kernel) // 2
     moves = [
         (index - centre, kernel[tuple(index)]) for index in np.argwhere(kernel) if (index != centre).any()
     ]
@@ -91,16 +91,14 @@ def numpy_stepper(terrain: np.ndarray, kernel: np.ndarray) -> Callable[[], None]
     def window(offset: np.ndarray) -> tuple[slice, ...]:
         return tuple(slice(max(0, by), side + min(0, by)) for by in offset)
 
-    def step() -> None:
-        nonlocal belief
+    def move(belief: np.ndarray) -> np.ndarray:
         moved = kernel[centre, centre] * belief
         for offset, probability in moves:
             moved[window(offset)] += probability * belief[window(-offset)]
-        moved *= next(likelihoods)
-        moved /= moved.sum()
-        belief = moved
+        return moved
 
-    return step
+    likelihoods = [SENSOR[terrain, reading] for reading in (0, 1)]
+    return grid_peers.stepper(move, np.full(terrain.shape, 1 / terrain.size), likelihoods)
 
 
 def copier(n_cells: int) -> Callable[[], None]:
@@ -114,12 +112,6 @@ def copier(n_cells: int) -> Callable[[], None]:
         share(lambda: [np.copyto(target, source) for source, target in parts], n_threads)
 
     return copy
-
-
-def rooms(side: int) -> np.ndarray:
-    """Rooms of 50 x 50 cells, with thin walls and doors."""
-    on_wall, at_door = np.arange(side) % 50 == 0, np.arange(side) % 50 > 40
-    return (on_wall[:, None] & ~at_door) | (on_wall & ~at_door[:, None])
 
 
 def peers() -> None:
@@ -143,7 +135,7 @@ def variants() -> None:
         terrain, array = rng.integers(2, size=(side, side)), rng.uniform(0.2, 0.8, (side, side))
         robot = partial(GridFilter, terrain=terrain, motion={"go": kernel}, sensor=SENSOR)
         changes = [
-            {"blocked": rooms(side)},
+            {"blocked": grid_peers.rooms(terrain.shape)},
             {"blocked": rng.random(terrain.shape) < 0.2},
             {"boundary": "wrap"},
             {"kidnapping": 1e-6},

@@ -51,9 +51,10 @@ class Moves:
 
     def by_slices(self, backward=False):
         slices = [(to, source, p) for source, to, p in self.slices] if backward else self.slices
+        stay = self.stay if np.ptp(self.stay) > 1e-15 else self.stay.flat[0]
 
         def move(belief):
-            moved = self.stay * belief
+            moved = stay * belief
             for sources, destinations, weight in slices:
                 moved[destinations] += weight * belief[sources]
             return moved

@@ -5,4 +5,6 @@ from numpy.typing import NDArray
 
 from hmmc._core.grid_layout import Layout
 
-def assemble(outcomes: Iterable[tuple[int, int, NDArray[np.uint32]]], n_moves: int, transposed: bool) -> Layout: ...
+def assemble(
+    outcomes: Iterable[tuple[int, int, NDArray[np.uint32]]], n_moves: int, transposed: bool
+) -> Layout: ...

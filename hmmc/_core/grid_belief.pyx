@@ -141,7 +141,8 @@ cdef class Belief:
         if logs.total != 0 or logs.exponent > MAX_LOG or logs.least < -MAX_LOG:
             wrong = NAN if logs.total != 0 else logs.exponent if logs.exponent > MAX_LOG else logs.least
             raise ValueError(
-                f"log_likelihood must be -inf or within {MAX_LOG:g} of zero in every free cell, but holds {wrong}"
+                f"log_likelihood must be -inf or within {MAX_LOG:g} of zero in every free cell, "
+                f"but holds {wrong}"
             )
         return 0
 

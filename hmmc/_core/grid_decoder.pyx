@@ -62,15 +62,17 @@ cdef class Decoder:
         self.sweep, self.unused = belief.sweep, [belief.spare, belief.current]
         return scores
 
-    cdef Plane advance(self, Py_ssize_t first, Py_ssize_t end, Plane before, Py_ssize_t last, Py_ssize_t cell):
-        """The scores after the steps from `first` to `end`, for a path that is at `cell` after step `last`."""
+    cdef Plane advance(self, Py_ssize_t first, Py_ssize_t end, Plane before, Py_ssize_t last,
+                       Py_ssize_t cell):
+        """The scores after the steps from `first` to `end`, for a path at `cell` after step `last`."""
         cdef Plane source = before, target
-        cdef Py_ssize_t step
+        cdef Py_ssize_t step, radius
         for step in range(first, end):
             PyErr_CheckSignals()
             self.step = step
             target = self.unused.pop() if self.unused else Plane(before.n_cells)
-            self.take_step(source, target, cell, before.n_cells if cell == UNKNOWN else self.reach * (last - step))
+            radius = before.n_cells if cell == UNKNOWN else self.reach * (last - step)
+            self.take_step(source, target, cell, radius)
             if source is not before:
                 self.unused.append(source)
             source = target
@@ -98,7 +100,7 @@ cdef class Decoder:
         return 0
 
     cdef Py_ssize_t trace(self, Py_ssize_t first, Py_ssize_t end, Plane before, Py_ssize_t cell) except -1:
-        """Fill in the path from `first` to `end`, where it is at `cell`. Returns the cell that it came from."""
+        """Fill in the path from `first` to `end`, where it is at `cell`. Returns the cell before."""
         if end - first == 1:
             if cell == UNKNOWN:
                 cell = self.best_cell(self.advance(first, end, before, first, UNKNOWN))

@@ -37,7 +37,8 @@ cdef class Layout:
 
     @property
     def nbytes(self):
-        return self.n_blocks * sizeof(Span) + self.term_room * sizeof(Term) + self.addend_room * sizeof(Addend)
+        return (self.n_blocks * sizeof(Span) + self.term_room * sizeof(Term)
+                + self.addend_room * sizeof(Addend))
 
     cdef int add_term(self, int32_t shift, uint32_t cells, uint32_t slot) except -1:
         if self.n_terms == self.term_room:

@@ -50,7 +50,8 @@ cdef inline vec read_vector(const Field* field, Form form, const double* values,
     if form == TWO_CLASSES:
         return pick((<const uint32_t*>field.classes)[block], i, splat(values[1]), splat(values[0]))
     if form == FEW_CLASSES:
-        return look_up_nibbles(values, <const uint8_t*>field.classes + block * (BLOCK // 2) + i * (LANES // 2))
+        return look_up_nibbles(values, <const uint8_t*>field.classes + block * (BLOCK // 2)
+                               + i * (LANES // 2))
     if form == CLASSES:
         return look_up(values, <const uint8_t*>field.classes + block * BLOCK + i * LANES)
     return load_where(free, i, values)

@@ -24,7 +24,8 @@ cdef class Plane:
     cdef void measure_least(self) noexcept
     cdef int widen(self) except -1
     cdef void narrow_if_possible(self) noexcept
-    cdef void write(self, double* out, bint as_log, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil
+    cdef void write(self, double* out, bint as_log, Py_ssize_t first_block,
+                    Py_ssize_t end_block) noexcept nogil
 
 
 cdef inline vec split(vec x, vec* exponent) noexcept nogil:

@@ -182,7 +182,8 @@ cdef class Plane:
         self.write(<double*>cnp.PyArray_DATA(out), as_log, 0, self.n_padded // BLOCK)
         return out
 
-    cdef void write(self, double* out, bint as_log, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+    cdef void write(self, double* out, bint as_log, Py_ssize_t first_block,
+                    Py_ssize_t end_block) noexcept nogil:
         cdef vec results[VECTORS]
         cdef Py_ssize_t block, first
         cdef int i

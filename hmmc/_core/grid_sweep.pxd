@@ -65,6 +65,7 @@ cdef class Sweep:
     cdef Team team
     cdef int n_queues
     cdef Py_ssize_t n_free, n_blocks, chunks_per_turn
+    cdef Py_ssize_t chunk_size  # in blocks
     cdef Py_ssize_t first_block, end_block
     cdef double terms_per_block
     cdef object free

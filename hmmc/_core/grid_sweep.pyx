@@ -1,6 +1,6 @@
 """One pass of a kernel over a grid's blocks, shared among threads.
 
-The blocks are cut into chunks of a fixed size, and the chunks' sums are added in order. So the result
+The blocks are cut into chunks by their work alone, and the chunks' sums are added in order. So the result
 has the same bits for any number of threads. Each thread starts on a range of its own, which its cache
 may still hold from the last pass, and then helps the others.
 """
@@ -14,7 +14,8 @@ from hmmc._core.vector cimport take_ticket
 
 # The unit of work is one term of one block in the plain kernel: about a nanosecond.
 cdef enum:
-    CHUNK = 256  # blocks
+    LEAST_CHUNK = 8  # blocks
+    WORK_PER_CHUNK = 3_000
     WORK_PER_BLOCK = 3  # besides its terms
     WORK_TO_RELEASE_GIL = 2_000
     EAGERNESS = 3  # threads pay sooner than elsewhere, since each keeps its part of the grid in its own cache
@@ -33,7 +34,7 @@ cdef class Sweep:
         self.free, self.n_free, self.n_blocks, self.team = free.base, n_free, free.shape[0], Team()
         self.team.size = n_threads
         self.step.free, self.step.streaming = &free[0], self.n_blocks * BLOCK > CELLS_IN_CACHE
-        self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // CHUNK + 1) * sizeof(Summary))
+        self.summaries = <Summary*>PyMem_Malloc((self.n_blocks // LEAST_CHUNK + 1) * sizeof(Summary))
         self.queues = <Queue*>PyMem_Malloc(n_threads * sizeof(Queue))
         if self.summaries == NULL or self.queues == NULL:
             raise MemoryError
@@ -59,8 +60,9 @@ cdef class Sweep:
     cdef int run(self, Kernel kernel, double cost, Summary* summary) except -1:
         """Run a kernel that takes `cost` times as long as the plain one, on the blocks aimed at."""
         cdef Py_ssize_t n_blocks = self.end_block - self.first_block, n_turns, chunk, k
-        cdef Py_ssize_t n_chunks = (n_blocks + CHUNK - 1) // CHUNK
-        cdef double work = cost * (self.terms_per_block + WORK_PER_BLOCK) * n_blocks
+        cdef double block_work = cost * (self.terms_per_block + WORK_PER_BLOCK), work = block_work * n_blocks
+        self.chunk_size = LEAST_CHUNK + <Py_ssize_t>(WORK_PER_CHUNK / block_work)
+        cdef Py_ssize_t n_chunks = (n_blocks + self.chunk_size - 1) // self.chunk_size
         self.kernel, self.n_queues = kernel, min(self.team.threads_for(EAGERNESS * work), n_chunks)
         for k in range(self.n_queues):
             self.queues[k].next = n_chunks * k // self.n_queues
@@ -86,15 +88,16 @@ cdef class Sweep:
 
     cdef void take_turn(self, int own_queue) noexcept nogil:
         """Do `chunks_per_turn` chunks, or all that are left."""
-        cdef Py_ssize_t chunk, first, n_done = 0
+        cdef Py_ssize_t chunk, first, end, n_done = 0
         cdef int n_emptied = 0
         cdef Queue* queue
         while n_emptied < self.n_queues and n_done < self.chunks_per_turn:
             queue = self.queues + (own_queue + n_emptied) % self.n_queues
             chunk = take_ticket(&queue.next)
             if chunk < queue.end:
-                first = self.first_block + chunk * CHUNK
-                self.summaries[chunk] = self.kernel(&self.step, first, min(first + CHUNK, self.end_block))
+                first = self.first_block + chunk * self.chunk_size
+                end = min(first + self.chunk_size, self.end_block)
+                self.summaries[chunk] = self.kernel(&self.step, first, end)
                 n_done += 1
             else:
                 n_emptied += 1

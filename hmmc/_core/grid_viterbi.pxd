@@ -63,5 +63,6 @@ cdef inline Summary score_blocks(Step step, Form form, Py_ssize_t first_block,
     return Summary(0, hmax(top), 0 if hsum(faults) == 0 else -1)
 
 
-cdef inline Summary step_scores(const Step* step, Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+cdef inline Summary step_scores(const Step* step, Py_ssize_t first_block,
+                                Py_ssize_t end_block) noexcept nogil:
     return by_form(score_blocks, step, first_block, end_block)

@@ -1,7 +1,6 @@
 """Checks of the numbers that users pass in."""
 
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -47,12 +46,3 @@ def as_probability(value: object, name: str) -> float:
     if not isinstance(value, Real) or value < 0 or not value <= 1:
         raise ValueError(f"{name} must be a probability between 0 and 1, not {value!r:.60}")
     return float(value)
-
-
-def as_rng(random_state: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be None, an integer of at least 0 or a NumPy generator, not {random_state!r:.60}"
-        ) from None

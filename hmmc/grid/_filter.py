@@ -1,14 +1,16 @@
 """The public filter."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hmmc._arguments import Seed, as_generator
 from hmmc._core.grid_belief import Belief
 from hmmc._threads import thread_count
-from hmmc.grid._checks import as_numbers, as_rng
+from hmmc.grid._checks import as_numbers
 from hmmc.grid._decode import decode
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._mean import mean_cell
@@ -77,6 +79,12 @@ class GridFilter:
 
     def __repr__(self) -> str:
         return f"<GridFilter on {' x '.join(map(str, self.shape))} cells, with the actions {self.actions}>"
+
+    def __copy__(self) -> Self:
+        """A filter with a belief of its own, on the same map and motions."""
+        twin, note = object.__new__(type(self)), self._state.note
+        vars(twin).update(vars(self), _state=copy.deepcopy(self._state, {id(note): note}))
+        return twin
 
     def reset(self) -> None:
         """Go back to the prior, with a log-likelihood of zero."""
@@ -245,7 +253,7 @@ class GridFilter:
         actions: Iterable[Action],
         *,
         start: int | Sequence[int] | None = None,
-        random_state: int | np.random.Generator | None = None,
+        random_state: Seed = None,
     ) -> Simulation:
         """Draw a path and its readings. The filter's own belief is neither used nor changed.
 
@@ -254,14 +262,14 @@ class GridFilter:
         actions : sequence of length n_steps
         start : tuple of int, optional
             The cell before the first action. By default it is drawn from the prior.
-        random_state : int or numpy.random.Generator, optional
+        random_state : int, RandomState or Generator, optional
 
         Returns
         -------
         Simulation
             The pair (path, readings).
         """
-        return simulate(self._model, as_steps(actions, "actions"), start, as_rng(random_state))
+        return simulate(self._model, as_steps(actions, "actions"), start, as_generator(random_state))
 
     def _export(self, as_log: bool) -> NDArray[np.float64]:
         out = np.empty(self.shape)  # first, since any call lets another thread step and reuse the plane

@@ -1,6 +1,7 @@
 """Everything about a robot and its map that does not change as it moves."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,10 +41,10 @@ class Model:
 def as_steps(items: Iterable[Any], name: str) -> list[Any]:
     if isinstance(items, np.ndarray) and items.ndim == 1:
         return items.tolist()
-    try:
-        return list(items)
-    except (TypeError, OverflowError):
-        raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r:.60}") from None
+    if not isinstance(items, set | frozenset | dict):
+        with suppress(TypeError, OverflowError):
+            return list(items)
+    raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r:.60}")
 
 
 def as_run(actions: Iterable[Any], readings: Iterable[Any]) -> tuple[list[Any], list[Any]]:

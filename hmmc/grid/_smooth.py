@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hmmc._core.grid_likelihood import from_array
 from hmmc.grid._model import Model, at_step
 
-TERMS_WORTH_A_PASS = 6  # a motion with more is applied once, in a pass of its own, and not in both that follow
+TERMS_WORTH_A_PASS = 6  # a motion with more gets a pass of its own, and is not redone in the next two
 
 
 def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.float64]:

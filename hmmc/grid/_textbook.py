@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmc.grid._checks import as_probability, as_rng
+from hmmc._arguments import Seed, as_generator, check_integer
+from hmmc.grid._checks import as_probability
 from hmmc.grid._filter import GridFilter
 from hmmc.grid._geometry import count_cells
 
@@ -23,8 +24,7 @@ def compass_motion(success: float = 0.9) -> dict[str, dict[tuple[int, int], floa
 def noisy_sensor(accuracy: float = 0.8, n_classes: int = 2) -> NDArray[np.float64]:
     """A table that reports the terrain's class with probability `accuracy`, and otherwise any other."""
     accuracy = as_probability(accuracy, "accuracy")
-    if not isinstance(n_classes, Integral) or not 2 <= n_classes <= MAX_CLASSES:
-        raise ValueError(f"n_classes must be an integer of at least 2 and at most {MAX_CLASSES:,}, not {n_classes!r}")
+    n_classes = check_integer(n_classes, "n_classes", 2, MAX_CLASSES)
     return np.where(np.eye(n_classes, dtype=bool), accuracy, (1 - accuracy) / (n_classes - 1))
 
 
@@ -34,7 +34,7 @@ def rocky_world(
     rocky: float = 0.5,
     success: float = 0.9,
     accuracy: float = 0.8,
-    random_state: int | np.random.Generator | None = None,
+    random_state: Seed = None,
     **options: Any,
 ) -> GridFilter:
     """A robot on a random map of plain (0) and rocky (1) cells, which senses the ground under it.
@@ -48,7 +48,7 @@ def rocky_world(
         The probability that the action U, D, L or R moves the robot.
     accuracy : float, default=0.8
         The probability that a reading is right.
-    random_state : int or numpy.random.Generator, optional
+    random_state : int, RandomState or Generator, optional
         Draws the map.
     **options
         Passed to `GridFilter`.
@@ -63,5 +63,5 @@ def rocky_world(
     if np.shape(shape) != (2,) or not all(isinstance(size, Integral) for size in shape):
         raise ValueError(f"shape must be (rows, columns), not {shape!r}")
     count_cells(tuple(map(int, shape)))
-    terrain = as_rng(random_state).random(shape) < as_probability(rocky, "rocky")
+    terrain = as_generator(random_state).random(shape) < as_probability(rocky, "rocky")
     return GridFilter(terrain.astype(np.uint8), compass_motion(success), noisy_sensor(accuracy), **options)

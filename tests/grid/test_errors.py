@@ -125,3 +125,9 @@ def test_other_errors(call, message):
 def test_a_smoother_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"takes 8,000\.0 GB"):
         GridFilter(np.zeros((1000, 1000))).smooth([None] * 10**6, [None] * 10**6)
+
+
+@pytest.mark.parametrize("readings", [{0, 1}, {0: 1, 1: 0}, 2])
+def test_a_run_must_be_in_order(readings):
+    with pytest.raises(ValueError, match="readings must be a sequence"):
+        GridFilter(**GOOD).smooth("UU", readings)

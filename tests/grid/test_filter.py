@@ -175,7 +175,9 @@ def test_recorded_runs_start_from_the_prior_and_change_nothing():
     assert_array_equal(robot.belief, belief)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda robot: pickle.loads(pickle.dumps(robot))])
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda robot: pickle.loads(pickle.dumps(robot))]
+)
 @pytest.mark.parametrize("slope", [0, 1000])
 def test_a_copy_carries_on_alone(duplicate, slope):
     robot = rocky_world(random_state=0, blocked=np.eye(15))
@@ -184,8 +186,10 @@ def test_a_copy_carries_on_alone(duplicate, slope):
     twin = duplicate(robot)
     assert_array_equal(twin.predicted, robot.predicted)
     assert_array_equal(twin.likelihood, robot.likelihood)
-    for each in (robot, twin):
-        each.step("U", 0)
+    before = robot.log_belief
+    twin.step("U", 0)
+    assert_array_equal(robot.log_belief, before)
+    robot.step("U", 0)
     assert_array_equal(twin.log_belief, robot.log_belief)
     assert twin.log_likelihood == pytest.approx(robot.log_likelihood, rel=1e-15)
 
@@ -208,3 +212,26 @@ def test_the_textbook_robot_finds_itself():
 def test_import_is_light():
     check = "import sys, hmmc.grid; print(*{'sklearn', 'scipy', 'PIL', 'yaml'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("n_classes", [3, 8, 9, 16, 17, 256])
+def test_every_class_gets_its_own_likelihood(n_classes):
+    rng = np.random.default_rng(n_classes)
+    terrain, sensor = rng.integers(n_classes, size=3001), rng.dirichlet([1, 1], n_classes)
+    robot = GridFilter(terrain, sensor=sensor)
+    robot.update(1)
+    assert_allclose(robot.belief, sensor[terrain, 1] / sensor[terrain, 1].sum(), rtol=1e-13)
+    assert robot.decode([None] * 2, [None, 1])[1] == sensor[terrain, 1].argmax()
+
+
+@pytest.mark.parametrize("boundary", ["stay", "wrap"])
+def test_new_probabilities_for_the_same_offsets(boundary):
+    rng, offsets = np.random.default_rng(0), [(0, 0), (0, 1), (1, 0), (-1, 2), (0, -1)]
+    motions = [dict(zip(offsets, row, strict=True)) for row in rng.dirichlet(np.ones(5), 4).tolist()]
+    blocked = rng.random((9, 11)) < 0.3
+    direct = GridFilter(blocked, blocked=blocked, boundary=boundary)
+    for motion in motions:
+        fresh = GridFilter(blocked, {"go": motion}, blocked=blocked, boundary=boundary, prior=direct.belief)
+        fresh.predict("go")
+        direct.predict(motion)
+        assert_allclose(direct.belief, fresh.belief, rtol=1e-13)

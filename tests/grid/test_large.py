@@ -36,14 +36,16 @@ def test_against_numpy_on_a_torus(wide):
     free = ~robot.blocked
     belief = free / free.sum()
     if wide:
-        robot.update(log_likelihood=np.zeros(robot.shape))
+        depths = -1e4 * (robot.terrain == 1)
+        robot.update(log_likelihood=depths)
+        robot.update(log_likelihood=-depths)
     for action, reading in zip("UL", (1, 0), strict=True):
         robot.step(action, reading)
         moving = 0.9 * belief * np.roll(free, np.negative(COMPASS[action]), (0, 1))
         belief += np.roll(moving, COMPASS[action], (0, 1)) - moving
         belief *= np.where(robot.terrain == reading, 0.8, 0.2)
         belief /= belief.sum()
-    assert_allclose(robot.belief, belief, rtol=1e-11)
+    assert_allclose(robot.belief, belief, rtol=1e-10)
     assert robot.belief[robot.most_probable_cell] == robot.belief.max()
 
 

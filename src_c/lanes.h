@@ -31,7 +31,7 @@ INLINE void transpose_square(vec *square) {
 INLINE vec as_doubles(vec integers) { return __builtin_convertvector((mask)integers, vec); }
 
 /* The entries at some places, which are whole and not negative. */
-INLINE vec look_up(const double *table, vec places) {
+INLINE vec entries_at(const double *table, vec places) {
     typedef int32_t narrow __attribute__((vector_size(4 * LANES)));
     narrow at = __builtin_convertvector(places, narrow);
     vec found;

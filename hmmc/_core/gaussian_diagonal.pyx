@@ -111,7 +111,8 @@ cdef class DiagonalGaussians(Gaussians):
             self.fill_strip(time, n, logs, spare, self.dims, STRIP)
 
     cdef inline void fill_blocks(
-        self, const double* x, Py_ssize_t n, double* out, Py_ssize_t dims, Py_ssize_t first, int count, Way way
+        self, const double* x, Py_ssize_t n, double* out, Py_ssize_t dims, Py_ssize_t first, int count,
+        Way way,
     ) noexcept nogil:
         """`count` vectors of states from `first` on. Four rows share each load of a parameter."""
         cdef Py_ssize_t width = self.width, t, r, d, b, at
@@ -129,13 +130,17 @@ cdef class DiagonalGaussians(Gaussians):
             for r in range(4):
                 rows[r] = x + min(t + r, n - 1) * dims
                 for b in range(count):
-                    sums[r][b] = log_padding(self.n_states, first + b) if way == GAPPY else self.constants[first + b]
+                    at = first + b
+                    sums[r][b] = log_padding(self.n_states, at) if way == GAPPY else self.constants[at]
             for d in range(dims):
                 for r in range(4):
                     value = splat(rows[r][d])
                     for b in range(count):
                         at = b * dims + d
-                        z = value * scales[at] - centres[at] if way == FUSED else (value - centres[at]) * scales[at]
+                        if way == FUSED:
+                            z = value * scales[at] - centres[at]
+                        else:
+                            z = (value - centres[at]) * scales[at]
                         if way == GAPPY:
                             sums[r][b] += choose(equal(z, z), peaks[at] - z * z, splat(0))
                         else:
@@ -254,5 +259,6 @@ cdef class DiagonalGaussians(Gaussians):
             for d in range(dims):
                 own = statistics + (1 + d) * width + state
                 doubles(mass)[state * dims + d] = statistics[state] - own[2 * dims * width]
-                doubles(first)[state * dims + d], doubles(second)[state * dims + d] = own[0], own[dims * width]
+                doubles(first)[state * dims + d] = own[0]
+                doubles(second)[state * dims + d] = own[dims * width]
         return self.keep_rows(statistics, 1)

@@ -67,9 +67,12 @@ cdef void fit_variances(double* out, const Update* u, Py_ssize_t size, Py_ssize_
             out[i] = squares / mass
 
 
-cdef void fit_matrix(double* out, const Update* u, Py_ssize_t first, Py_ssize_t run, Py_ssize_t dims) noexcept:
+cdef void fit_matrix(
+    double* out, const Update* u, Py_ssize_t first, Py_ssize_t run, Py_ssize_t dims
+) noexcept:
     """Pooled over a `run` of Gaussians from the `first` on."""
     cdef Py_ssize_t k, d, e
+    cdef const double* row
     cdef double mass = at(u.extra, first * dims)
     cdef bint used = False
     for k in range(first, first + run):
@@ -79,8 +82,9 @@ cdef void fit_matrix(double* out, const Update* u, Py_ssize_t first, Py_ssize_t 
         for e in range(d + 1):
             out[d * dims + e] = at(u.squares, (first * dims + d) * dims + e)
         for k in range(first, first + run):
+            row = u.second + (k * dims + d) * dims
             for e in range(d + 1):
-                out[d * dims + e] += product(u, k * dims + d, k * dims + e, u.second[(k * dims + d) * dims + e])
+                out[d * dims + e] += product(u, k * dims + d, k * dims + e, row[e])
         for e in range(d + 1):
             out[d * dims + e] = out[e * dims + d] = out[d * dims + e] / mass
 
@@ -107,7 +111,8 @@ def refit(moments, old_means, old_covars, priors, bint fits_means, bint spherica
     cdef cnp.ndarray means = as_floats(old_means, "means_").copy()
     cdef cnp.ndarray covars = as_floats(old_covars, "covars_").copy()
     cdef bint full = cnp.PyArray_NDIM(second) > cnp.PyArray_NDIM(means)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(means), dims = last_size(means), run = run_of(means, covars, full), i
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(means), dims = last_size(means), i
+    cdef Py_ssize_t run = run_of(means, covars, full)
     cdef list memory = []
     cdef Update u
     if not (
@@ -139,13 +144,13 @@ def refit(moments, old_means, old_covars, priors, bint fits_means, bint spherica
 def raise_variances(covars, least, bint full):
     """A copy, with each column's variance at least `least`, and matrices quite symmetric."""
     cdef cnp.ndarray result = as_floats(covars, "covars_").copy(), floors = as_floats(least, "least")
-    cdef Py_ssize_t dims = last_size(result), size = dims * dims if full else dims, k, d, e
+    cdef Py_ssize_t dims = last_size(result), size = dims * dims if full else dims, d, e
     cdef double* out = doubles(result)
     if not all_finite(out, cnp.PyArray_SIZE(result)):
         raise ValueError("X holds values whose squares are beyond the range of a float; rescale it")
     if cnp.PyArray_SIZE(floors) != dims:
         raise ValueError("resolution_ must have an entry for each feature")
-    for k in range(cnp.PyArray_SIZE(result) // size):
+    for _ in range(cnp.PyArray_SIZE(result) // size):
         for d in range(dims):
             e = d * dims + d if full else d
             out[e] = max(out[e], doubles(floors)[d])
@@ -160,11 +165,10 @@ def flat_matrices(covars, double least_eigenvalue):
     cdef cnp.ndarray matrices = as_floats(covars, "covars_")
     cdef Py_ssize_t dims = last_size(matrices), k
     cdef list memory = [], flat = []
-    cdef double* scratch = reserve(memory, factoring_scratch(dims) + triangle(dims))
+    cdef double* scratch = reserve(memory, factoring_scratch(dims))
+    cdef double* factors = reserve(memory, triangle(dims))
     for k in range(cnp.PyArray_SIZE(matrices) // (dims * dims)):
-        if not factor_matrix(
-            scratch + factoring_scratch(dims), doubles(matrices) + k * dims * dims, dims, least_eigenvalue, scratch
-        ):
+        if not factor_matrix(factors, doubles(matrices) + k * dims * dims, dims, least_eigenvalue, scratch):
             flat.append(k)
     return flat
 

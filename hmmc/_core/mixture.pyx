@@ -71,7 +71,9 @@ cdef class Mixture(StripSource):
             for v in range(count):
                 logs[i * STRIP + v] += splat(self.log_weights[i])
 
-    cdef inline void fill_logs(self, Py_ssize_t time, Py_ssize_t n, vec* logs, vec* parts, int count) noexcept nogil:
+    cdef inline void fill_logs(
+        self, Py_ssize_t time, Py_ssize_t n, vec* logs, vec* parts, int count
+    ) noexcept nogil:
         cdef vec peaks[STRIP]
         cdef vec sums[STRIP]
         cdef Py_ssize_t n_mix = self.n_mix, state, v

@@ -6,7 +6,9 @@
 from libc.float cimport DBL_MAX
 
 from hmmc._core.batches cimport MOST_LANES, exp_batch, transpose_square
-from hmmc._core.vector cimport LANES, choose, lane_numbers, less, load, load_strided, splat, vec, vectors, vmax
+from hmmc._core.vector cimport (
+    LANES, choose, lane_numbers, less, load, load_strided, splat, vec, vectors, vmax,
+)
 
 cdef enum:
     STRIP = 4  # vectors
@@ -100,7 +102,9 @@ cdef inline void exponentiate_strips(
         exp_batch(logs + state * STRIP, shifted, count)
 
 
-cdef inline vec level_strips(vec* logs, Py_ssize_t n, Py_ssize_t n_states, int count, bint floored) noexcept nogil:
+cdef inline vec level_strips(
+    vec* logs, Py_ssize_t n, Py_ssize_t n_states, int count, bint floored
+) noexcept nogil:
     """`exponentiate_strips`. The result's lanes add up to the peaks of the n steps."""
     cdef vec peaks[STRIP]
     cdef vec total = splat(0)

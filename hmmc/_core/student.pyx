@@ -93,11 +93,11 @@ cdef class Students(StripSource):
             self.laws[i].origin = other.laws[i].mean
 
     cdef void log_strip(self, Py_ssize_t time, Py_ssize_t n, vec* logs, vec* columns) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, count = strip_vectors(n), state, d, v
+        cdef Py_ssize_t dims = self.dims, count = strip_vectors(n), d, v
         cdef const Law* law = self.laws
         cdef vec x, spread
         read_strip(columns, self.x + time * dims, n, dims, count)
-        for state in range(self.n_states):
+        for _ in range(self.n_states):
             for v in range(count):
                 logs[v] = splat(0)
             for d in range(dims):

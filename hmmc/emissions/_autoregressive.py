@@ -148,7 +148,7 @@ class Autoregressive(Emission):
         return {"intercepts_": intercepts, "coefs_": coefs.reshape(shape), "covars_": covars}
 
     def _centres(self, parameters: Parameters) -> np.ndarray:
-        """(n_states, n_lags): the origins of the lags' moments. States share one unless they lie far apart."""
+        """(n_states, n_lags): the origins of the lags, which states share unless they lie far apart."""
         if "lag_centres_" in parameters:
             return parameters["lag_centres_"]
         intercepts = parameters["intercepts_"]
@@ -295,7 +295,7 @@ def _change(old: Parameters, new: Parameters, centres: np.ndarray) -> np.ndarray
 
 
 def _corrected(triangles: np.ndarray, change: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """The same products, once `change` has joined the weights and the lags' centres have moved by `shifts`."""
+    """The same products, once `change` has joined the weights and the centres have moved by `shifts`."""
     n_states, dims, n_inputs = change.shape
     transform = np.tile(np.eye(n_inputs + dims), (n_states, 1, 1))
     transform[:, n_inputs:, :n_inputs] = -change

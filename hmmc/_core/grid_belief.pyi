@@ -1,5 +1,8 @@
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hmmc._core.grid_likelihood import Likelihood
 from hmmc._core.grid_plane import Plane
 from hmmc._core.grid_stencil import Stencil
@@ -25,4 +28,7 @@ class Belief:
     def step(
         self, stencil: Stencil, likelihood: Likelihood, observed: bool = True, note: Any = None
     ) -> None: ...
-    def preview(self, stencil: Stencil, likelihood: Likelihood, source: Plane) -> Plane: ...
+    def preview(
+        self, stencil: Stencil, likelihood: Likelihood, source: Plane, out: NDArray[np.float64]
+    ) -> None: ...
+    def export(self, out: NDArray[np.float64], as_log: bool) -> None: ...

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmc._core.grid_plane import Plane
 from hmmc.grid._checks import as_numbers, as_weights
 
 BLOCK = 32  # cells, as in the kernels
@@ -31,6 +30,14 @@ def bit_set(cells: NDArray[np.bool_]) -> BitSet:
     return packed.view("<u4").astype(np.uint32, copy=False)
 
 
+def count_cells(shape: Offset) -> int:
+    if not 1 <= len(shape) <= 3 or min(shape) < 1:
+        raise ValueError(f"terrain must have 1, 2 or 3 dimensions and some cells, not the shape {shape}")
+    if (n_cells := math.prod(shape)) > MAX_CELLS:
+        raise ValueError(f"the grid has {n_cells:,} cells, and the limit is {MAX_CELLS:,}")
+    return n_cells
+
+
 def _crossings(offset: Offset) -> list[list[int]]:
     """The axes along which a straight move enters each new cell. At a corner there are several."""
     period = math.prod(abs(length) for length in offset if length)
@@ -49,11 +56,7 @@ class Geometry:
     """A grid's shape, walls and boundary rules."""
 
     def __init__(self, shape: Offset, blocked: ArrayLike | None, boundary: str | Sequence[str]) -> None:
-        self.shape, self.n_cells = shape, math.prod(shape)
-        if not 1 <= len(shape) <= 3 or not self.n_cells:
-            raise ValueError(f"terrain must have 1, 2 or 3 dimensions and some cells, not the shape {shape}")
-        if self.n_cells > MAX_CELLS:
-            raise ValueError(f"the grid has {self.n_cells:,} cells, and the limit is {MAX_CELLS:,}")
+        self.shape, self.n_cells = shape, count_cells(shape)
 
         rules = list(boundary) if isinstance(boundary, list | tuple) else [boundary] * len(shape)
         if len(rules) != len(shape) or not all(isinstance(r, str) and r in ("stay", "wrap") for r in rules):
@@ -99,12 +102,6 @@ class Geometry:
             raise ValueError(f"{name} must have a positive and finite sum, not {total}")
         return weights
 
-    def plane(self, weights: NDArray[np.float64] | None = None) -> Plane:
-        """A plane of the given weights, or one that is uniform over the free cells."""
-        plane = Plane(self.n_cells)
-        plane.assign(self.free.astype(np.float64) if weights is None else weights)
-        return plane
-
     def outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
         """Each shift along the flattened grid that a move can come to, with the cells where it does."""
         return self._recall(self._find_outcomes, offset)
@@ -120,8 +117,8 @@ class Geometry:
         return found
 
     def _find_outcomes(self, offset: Offset) -> list[tuple[int, BitSet]]:
-        passable, failing, found = self._passable(offset), self.free_bits.copy(), []
-        for sources, destinations in self._windows(offset):
+        passable, failing, found = self.passable(offset), self.free_bits.copy(), []
+        for sources, destinations in self.windows(offset):
             inside, shift = np.zeros(self.shape, bool), 0
             inside[sources] = True
             for size, source, destination in zip(self.shape, sources, destinations, strict=True):
@@ -131,7 +128,7 @@ class Geometry:
             found.append((shift, movers))
         return [(shift, cells) for shift, cells in [*found, (0, failing)] if cells.any()]
 
-    def _windows(self, offset: Offset) -> Iterator[tuple[Window, Window]]:
+    def windows(self, offset: Offset) -> Iterator[tuple[Window, Window]]:
         """Boxes of cells, each with the box where `offset` takes it. Cells that leave the map are in none."""
         by_axis = []
         for size, wraps, length in zip(self.shape, self.wraps, offset, strict=True):
@@ -149,13 +146,13 @@ class Geometry:
     def _free_at(self, offset: Offset) -> BitSet:
         """The cells that have a free one at `offset` from them."""
         shifted = np.zeros(self.shape, bool)
-        for sources, destinations in self._windows(offset):
+        for sources, destinations in self.windows(offset):
             shifted[sources] = self.free[destinations]
         return bit_set(shifted)
 
-    def _passable(self, offset: Offset) -> BitSet:
+    def passable(self, offset: Offset) -> BitSet:
         """The free cells from which the straight line to `offset` meets no wall."""
-        if self.n_free == self.n_cells or not any(self._windows(offset)):
+        if self.n_free == self.n_cells or not any(self.windows(offset)):
             return self.free_bits
         if max(map(abs, offset)) > MAX_TRACED_OFFSET:
             raise ValueError(f"the move {offset} is too long: among walls the limit is {MAX_TRACED_OFFSET:,}")

@@ -67,7 +67,7 @@ def states(
     else:
         path = _as_path(model)
         state_names = None if state_names is None else list(state_names)
-        n_states = max(path.max() + 1, len(state_names or ()))
+        n_states = max(int(path.max()) + 1, len(state_names or ()))
     labels, observations = state_labels(state_names, n_states), Observations(X, lengths, len(path))
     columns = _drawable(observations.columns()) if column is None else [observations.column(column)]
     clock, colors = observations.clock(), state_colors(n_states, SHADE)
@@ -140,7 +140,7 @@ def probabilities(
 
 def _as_path(states: Any) -> np.ndarray:
     path = np.asarray(states)
-    if path.ndim != 1 or not path.size or path.dtype.kind not in "biu" or path.min() < 0:
+    if path.ndim != 1 or not path.size or path.dtype.kind not in "biu" or path.astype(np.intp).min() < 0:
         raise ValueError("the first argument must be a fitted model, or a state from 0 up for each step")
     return path.astype(np.intp)
 

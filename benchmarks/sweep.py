@@ -39,7 +39,9 @@ def measure_machine():
     """Multiply-adds a second in registers, and bytes a second in a long sum, on all cores."""
     with tempfile.TemporaryDirectory() as folder:
         flags = "-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
-        subprocess.run(["cc", *flags, Path(__file__).with_name("peak.c"), "-o", f"{folder}/peak.so"], check=True)
+        subprocess.run(
+            ["cc", *flags, Path(__file__).with_name("peak.c"), "-o", f"{folder}/peak.so"], check=True
+        )
         multiply_add = CDLL(f"{folder}/peak.so").multiply_add
     multiply_add.restype, cores, long = c_double, os.cpu_count(), np.ones(2**25)
 

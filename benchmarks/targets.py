@@ -47,7 +47,9 @@ def peak(rng):
             X, lengths = rng.normal(size=(steps, 1)), np.full(sequences, steps // sequences)
             _, ops = operations(hmmc, np.full(n, 1 / n), rng.random((n, n)), 4 / n, X, lengths)
             products = {"score": 1, "posterior": 2, "em_step": 3}
-            shares = {op: k * (steps - sequences) * n * n / seconds(ops[op]) / rate for op, k in products.items()}
+            shares = {
+                op: k * (steps - sequences) * n * n / seconds(ops[op]) / rate for op, k in products.items()
+            }
             show(f"{n} states, {sequences} x {lengths[0]}", shares, "4.0%")
 
 

@@ -9,7 +9,9 @@
 #include "vector.h"
 
 /* The right operand is read in panels this many vectors wide. Four rows of one fill 12 registers. */
-enum { PANEL = 3, LONG_SUM = 160, UNCACHED = 400 };
+enum { PANEL = 3 };
+/* Sums of so many terms are worth sharing among threads; and their matrix outgrows a core's cache. */
+enum { LONG_SUM = 160, UNCACHED = 400 };
 
 enum {
     PLAIN,    /* out = initial + left right */
@@ -143,8 +145,10 @@ INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrd
         step_on(&p, mode, advance);
         UNROLLED for (int r = 0; r < rows; r++) {
             vec sums[2] = {initial, nothing(mode)};
-            UNROLLED for (int k = 0; k < size; k++)
-                sums[split && k % 2] = add_term(mode, sums[split && k % 2], spread(latest[r], k, size), right[k]);
+            UNROLLED for (int k = 0; k < size; k++) {
+                int half = split && k % 2;
+                sums[half] = add_term(mode, sums[half], spread(latest[r], k, size), right[k]);
+            }
             vec sum = split ? combine(mode, sums[0], sums[1]) : sums[0];
             latest[r] = finish(&p, mode, r * p.out_row, sum, &seen);
         }

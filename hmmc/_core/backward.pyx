@@ -69,4 +69,5 @@ cdef class Smoother(Forward):
                 tile.pieces[row].doubt += FLOOR * mass / self.weight(tile, row)
 
     cdef bint messages_agree(self, const double* seam, double tolerance) noexcept nogil:
-        return posterior_gap(seam, seam + ARRIVED * self.width, self.width) <= tolerance  # smoothing narrows it
+        """Smoothing further back never widens the gap."""
+        return posterior_gap(seam, seam + ARRIVED * self.width, self.width) <= tolerance

@@ -88,7 +88,8 @@ cdef void count_rows(void* context, Py_ssize_t part, int _seat) noexcept nogil:
     cdef bint by_row = run.steps[0] >= rows  # sum along the longer side of the tile
     cdef Product product
     if counting.n_parts > 1:
-        begin, end = bands * part // counting.n_parts * 8, min(bands * (part + 1) // counting.n_parts * 8, end)
+        begin = bands * part // counting.n_parts * 8
+        end = min(bands * (part + 1) // counting.n_parts * 8, end)
     product.initial_row = product.out_row = width
     product.vectors, product.left_row, product.right_panel = width // LANES, 1, PANEL * LANES
     product.left_inner = product.right_inner = width if by_row else stride
@@ -216,13 +217,13 @@ cdef class DenseChain(Chain):
         self, Move move, const Run* run, Py_ssize_t rows, Py_ssize_t slot, Py_ssize_t steps
     ) noexcept nogil:
         cdef double watch = no_watch(move)
-        cdef Py_ssize_t i, part
+        cdef Py_ssize_t _, part
         cdef Step step
         step.move, step.width = move, self.width
         step.n_parts = max(1, min(self.team.n_within, <Py_ssize_t>(rows * self.cost / SHARE_NANOSECONDS) + 1))
-        for i in range(steps):
-            step.product = self.product(move, run, rows, slot - i if move == BACKWARD else slot + i, self.width)
-            step.in_reverse = (slot + i) % 2
+        for _ in range(steps):
+            step.product, step.in_reverse = self.product(move, run, rows, slot, self.width), slot % 2
+            slot += -1 if move == BACKWARD else 1
             self.team.split(step_columns, &step, step.n_parts)
             for part in range(step.n_parts):
                 watch = watching(move, watch, step.watches[part])

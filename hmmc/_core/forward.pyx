@@ -71,7 +71,8 @@ cdef class Forward(Sweep):
         if tile.least_prediction >= TRUSTED or self.goes_back or tile.purpose != RESULTS:
             return False
         cdef double growth = log(tile.pieces[0].doubt / (CHUNK * self.n_states * FLOOR))
-        cdef bint hopeless = tile.chunk and growth * (tile.pieces[0].steps // CHUNK - 1) > -log(FLOOR) * tile.chunk
+        cdef Py_ssize_t chunks = tile.pieces[0].steps // CHUNK
+        cdef bint hopeless = tile.chunk and growth / tile.chunk * (chunks - 1) > -log(FLOOR)
         for row in range(tile.n_pieces):
             hopeless |= tile.pieces[row].head != NULL or tile.pieces[row].tail != NULL
         for row in range(tile.n_pieces if hopeless else 0):

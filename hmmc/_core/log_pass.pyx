@@ -16,7 +16,8 @@ from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport RESULTS, Piece, Tile, first_slot, posterior_gap, run_of
 from hmmc._core.vector cimport LANES, choose, hmax, less, splat, vec, vectors, vexp, vlog, vmax
 from hmmc._core.wide cimport (
-    LOG4, Wide, finite, from_logs, list_entries, offset, pass_back, power_of_four, predict, read_moves, wide_at,
+    LOG4, Wide, finite, from_logs, list_entries, offset, pass_back, power_of_four, predict, read_moves,
+    wide_at,
 )
 
 cnp.import_array()
@@ -40,6 +41,16 @@ cdef inline void multiply(Wide out, Wide factor, Py_ssize_t n_vectors) noexcept 
     for j in range(n_vectors):
         out.mantissas[j] *= factor.mantissas[j]
         out.exponents[j] += factor.exponents[j]
+
+
+cdef inline void step_through(
+    Desk desk, const Entries* entries, Py_ssize_t steps, Py_ssize_t n_vectors
+) noexcept nogil:
+    cdef Py_ssize_t _
+    for _ in range(steps):
+        desk.prediction = offset(desk.prediction, n_vectors)
+        predict(desk.prediction, desk.alpha, desk.moves, entries, n_vectors, True)
+        desk.alpha = offset(desk.alpha, n_vectors)
 
 
 cdef inline double level_exponents(Wide alpha, Py_ssize_t width) noexcept nogil:
@@ -115,7 +126,7 @@ cdef class LogPass(InLogs):
         return desk
 
     cdef double work_through(self, Tile* tile, Desk desk) noexcept nogil:
-        """Fill the desk from the chunk's first belief and its evidence. Returns the log of what was taken out."""
+        """Fill the desk from the first belief and the evidence. Returns the log of what was taken out."""
         cdef Py_ssize_t width = self.width, n = width // LANES, first = first_slot(tile, 0), slot
         cdef Py_ssize_t n_slots = tile.steps[0] + 1 - first
         cdef Entries entries = self.entries
@@ -133,16 +144,20 @@ cdef class LogPass(InLogs):
             from_logs(desk.prediction, self.log_start, n, 0)
         if not careful:
             from_logs(offset(desk.alpha, first * n), tile.evidence + first * width, n_slots * n, 0)
+            if not first:
+                multiply(desk.alpha, desk.prediction, n)
+            if n == 1:  # a literal size unrolls
+                step_through(desk, &entries, tile.steps[0], 1)
+            else:
+                step_through(desk, &entries, tile.steps[0], n)
+            return 0
         for slot in range(first, first + n_slots):
             alpha, prediction = offset(desk.alpha, slot * n), offset(desk.prediction, slot * n)
             if slot:
                 if varies:
                     read_moves(desk.moves, &entries, self.chain, tile.times[0] + slot - 1)
-                predict(prediction, offset(alpha, -n), desk.moves, &entries)
-            if careful:
-                taken += condition_carefully(alpha, prediction, tile.evidence + slot * width, width)
-            else:
-                multiply(alpha, prediction, n)
+                predict(prediction, offset(alpha, -n), desk.moves, &entries, n, False)
+            taken += condition_carefully(alpha, prediction, tile.evidence + slot * width, width)
         return taken
 
     cdef void forward(self, Tile* tile) noexcept nogil:
@@ -185,7 +200,8 @@ cdef class LogPass(InLogs):
                 read_moves(desk.moves, &entries, self.chain, tile.times[0] + slot - 1)
             pass_back(
                 gamma + (slot - 1) * width, gamma + slot * width, offset(desk.alpha, (slot - 1) * n),
-                offset(desk.prediction, slot * n), desk.moves, &entries, vectors(desk.sums), vectors(desk.flows),
+                offset(desk.prediction, slot * n), desk.moves, &entries,
+                vectors(desk.sums), vectors(desk.flows),
             )
             if desk.flows != NULL and (varies or slot == 1):
                 self.count_flows(tile, desk.flows, tile.times[0] + slot - 1)

@@ -12,74 +12,25 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, ceil, exp, fmod, log
+from libc.math cimport INFINITY
 
-from hmmc._core.arrays cimport indices, reserve, reserve_bytes
+from hmmc._core.arrays cimport indices, reserve_bytes
 from hmmc._core.chain cimport CHUNK, DUST
-from hmmc._core.rows cimport copy, fill
+from hmmc._core.forgetting cimport choose_margin, set_guess
+from hmmc._core.rows cimport copy
 from hmmc._core.sweep cimport (
-    ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Purpose, Sweep, new_piece,
+    ARRIVED, CLOSING, ENTRY, LEAD_IN, LEAD_OUT, RESULTS, RETURNED, SEAM_ROWS, Piece, Sweep, new_piece,
+    new_seams,
 )
-from hmmc._core.tasks cimport MAX_TASKS, TASK_NANOSECONDS, Tasks
+from hmmc._core.tasks cimport MAX_TASKS, TASK_NANOSECONDS, Tasks, deal
 from hmmc._core.team cimport GRAIN
 from hmmc._core.windows cimport Windows, widen
 
 cnp.import_array()
 
 cdef double SEAM_TOLERANCE = 1e-12  # relative, in every state
-cdef double PROBE_TOLERANCE = 1e-13
 cdef double MAX_DOUBT = 1e-14
-cdef Py_ssize_t MAX_MARGIN = 1 << 15
 cdef Py_ssize_t CACHED_DOUBLES = 1 << 17  # what a tile should keep for its way back
-
-
-cdef Tasks deal(Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose):
-    cdef Tasks tasks = Tasks.__new__(Tasks)
-    tasks.deal(sweep, pieces, n_pieces, purpose)
-    return tasks
-
-
-cdef double* new_seams(Sweep sweep, list owner, Py_ssize_t n_seams) except NULL:
-    cdef double* seams = reserve(owner, n_seams * SEAM_ROWS * sweep.width)
-    fill(seams, 0, n_seams * SEAM_ROWS * sweep.width)
-    return seams
-
-
-cdef void set_guess(Sweep sweep, double* belief, double skew) noexcept:
-    """A belief that gives every state a chance: flat, or skewed with no two states alike."""
-    cdef Py_ssize_t j
-    for j in range(sweep.width):
-        belief[j] = -skew * fmod(0.6180339887498949 * j, 1) if j < sweep.n_states else -INFINITY
-        if not sweep.in_logs:
-            belief[j] = exp(belief[j])
-
-
-cdef Py_ssize_t probe(Sweep sweep, Py_ssize_t first, Py_ssize_t length) except -1:
-    """Steps after which filters that began apart agree, at one or two places; 0 if they never do."""
-    cdef Piece[4] pieces
-    cdef list memory = []
-    cdef Py_ssize_t width = sweep.width, n = 4 if length >= 8192 else 2, i, steps, done = 0
-    cdef Py_ssize_t limit = min(MAX_MARGIN, length // 3, max(4 * CHUNK, length // (8 * max(1, n // sweep.least_rows))))
-    cdef double* seams = new_seams(sweep, memory, n)
-    cdef double* seam
-    cdef bint agreed = False
-    for i in range(n):
-        set_guess(sweep, seams + (i * SEAM_ROWS + ARRIVED) * width, 8 * (i % 2))
-    while not agreed:
-        steps = CHUNK * max(1, done // (4 * CHUNK))
-        if done + steps > limit:
-            return 0
-        for i in range(n):
-            seam = seams + i * SEAM_ROWS * width
-            copy(seam + ENTRY * width, seam + ARRIVED * width, width)
-            pieces[i] = new_piece(first + i // 2 * (length // 2) + done, steps, seam, seam)
-        deal(sweep, pieces, n, LEAD_IN).run()
-        done, agreed = done + steps, True
-        for i in range(0, n, 2):
-            agreed &= sweep.beliefs_agree(
-                pieces[i].tail + ARRIVED * width, pieces[i + 1].tail + ARRIVED * width, PROBE_TOLERANCE
-            )
-    return done
 
 
 @cython.final
@@ -122,19 +73,9 @@ cdef class Plan:
         if length * wanted < 1.5 * steps and not (sweep.goes_back and length > 2 * cached):
             return 0
 
-        # Where a probe would take long, guess from how long the chain alone keeps mass in one place.
-        cdef double guess = 8 * ceil(log(SEAM_TOLERANCE) / log(min(sweep.chain.stickiness, 0.999)) / 8)
-        if sweep.splits and guess <= min(4 * CHUNK, length / 3) and steps < 256 * CHUNK:
-            self.margin = max(<Py_ssize_t>guess, CHUNK // 2)
-        else:
-            self.margin = probe(sweep, self.bounds[longest], self.length(longest))
-            if not self.margin:
-                return 0
-            # Many seams meet slower stretches than the probe did, and there is then room to allow for it.
-            if steps > 16 * needed * self.margin:
-                self.margin += max(CHUNK, self.margin // (2 * CHUNK) * CHUNK)
-            else:
-                self.margin += self.margin // (4 * CHUNK) * CHUNK
+        self.margin = choose_margin(sweep, self.bounds[longest], self.length(longest), steps, needed)
+        if not self.margin:
+            return 0
         cdef double affordable = steps / (12 * self.margin)
         if sweep.goes_back:
             wanted = max(wanted, steps / cached)

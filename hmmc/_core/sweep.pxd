@@ -1,7 +1,8 @@
 from libc.math cimport fabs
 
+from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport Chain, Run
-from hmmc._core.rows cimport dot, total
+from hmmc._core.rows cimport dot, fill, total
 from hmmc._core.source cimport Source
 from hmmc._core.team cimport Team
 
@@ -99,6 +100,12 @@ cdef class Sweep:
 
 cdef inline Piece new_piece(Py_ssize_t first, Py_ssize_t steps, double* head, double* tail) noexcept:
     return Piece(first, steps, 0, head, tail, 0, 0, True, False, False, False)
+
+
+cdef inline double* new_seams(Sweep sweep, list owner, Py_ssize_t n_seams) except NULL:
+    cdef double* seams = reserve(owner, n_seams * SEAM_ROWS * sweep.width)
+    fill(seams, 0, n_seams * SEAM_ROWS * sweep.width)
+    return seams
 
 
 cdef inline double posterior_gap(const double* seam, const double* alpha, Py_ssize_t width) noexcept nogil:

@@ -85,13 +85,14 @@ cdef class Sweep:
         """Give a tile room for `rows` pieces of up to `longest` steps, and for the threads that share it."""
         cdef Py_ssize_t size = rows * self.stride, chunks = count_chunks(longest), laps = 0
         cdef bint cheap = self.chain.cost + self.source.cost < RECOMPUTED_NANOSECONDS * self.width
+        cdef Py_ssize_t room = SMALL_RING if cheap else max(LARGE_RING, 4 * self.chain.n_statistics)
         tile.ring_size = 1
         if self.goes_back:
-            tile.ring_size = max(2, (SMALL_RING if cheap else max(LARGE_RING, 4 * self.chain.n_statistics)) // (2 * size))
+            tile.ring_size = max(2, room // (2 * size))
             tile.ring_size = chunks if chunks <= 3 * tile.ring_size // 2 else tile.ring_size
             laps = (chunks - 1) // tile.ring_size + 1
-        cdef Py_ssize_t besides = (laps + 1) * rows * self.width + self.n_workspace + threads * scratch_size(self)
-        tile.ring = reserve(owner, size * (2 * tile.ring_size + 2) + besides)
+        cdef Py_ssize_t besides = self.n_workspace + threads * scratch_size(self)
+        tile.ring = reserve(owner, size * (2 * tile.ring_size + 2) + (laps + 1) * rows * self.width + besides)
         tile.spare[0] = tile.ring + 2 * size * tile.ring_size
         tile.spare[1] = tile.spare[0] + size
         tile.messages = tile.spare[1] + size

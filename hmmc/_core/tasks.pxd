@@ -24,3 +24,9 @@ cdef class Tasks:
     cdef void do_task(self, Py_ssize_t part, int seat) noexcept nogil
     cdef double* statistics_of(self, Py_ssize_t task) noexcept nogil
     cdef void add_statistics(self) noexcept
+
+
+cdef inline Tasks deal(Sweep sweep, Piece* pieces, Py_ssize_t n_pieces, Purpose purpose):
+    cdef Tasks tasks = Tasks.__new__(Tasks)
+    tasks.deal(sweep, pieces, n_pieces, purpose)
+    return tasks

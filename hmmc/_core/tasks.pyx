@@ -94,7 +94,7 @@ cdef class Tasks:
         while 2 * self.n_tasks <= min(most, MAX_TASKS):
             self.n_tasks *= 2
         cdef double portion = <double>steps / self.n_tasks
-        cdef bint in_fours = sweep.least_rows >= 4 and n_pieces >= 8 * self.n_tasks  # as the product takes rows
+        cdef bint in_fours = sweep.least_rows >= 4 and n_pieces >= 8 * self.n_tasks  # as products take them
         for i in range(n_pieces):
             while task < self.n_tasks and dealt + pieces[i].steps / 2.0 >= portion * task:
                 self.edges[task] = min((i + 2) // 4 * 4, n_pieces) if in_fours else i
@@ -133,24 +133,25 @@ cdef class Tasks:
         cdef int n_threads = sweep.team.threads_for(work if shared else min(work, n_busy * GRAIN))
         cdef Py_ssize_t n_tiles = 1 if shared else n_threads
         cdef Py_ssize_t longest = 0 if self.purpose == LEAD_IN else self.longest
+        cdef Py_ssize_t slices = MAX_SLICES if reading >= MAX_SLICES else 2 if reading >= 2 else 1
         cdef list memory = []
         self.tiles = <Tile*>reserve_bytes(memory, n_tiles * sizeof(Tile))
         for i in range(n_tiles):
             sweep.equip(self.tiles + i, memory, self.rows, longest, n_threads // n_tiles)
             self.tiles[i].purpose, self.tiles[i].polls = self.purpose, i == 0
-            self.tiles[i].slices = shared * (MAX_SLICES if reading >= MAX_SLICES else 2 if reading >= 2 else 1)
+            self.tiles[i].slices = slices if shared else 0
         sweep.team.run(do_task, <void*>self, n_busy, n_threads)
         sweep.source.check()
         return steps
 
     cdef void do_task(self, Py_ssize_t part, int seat) noexcept nogil:
-        cdef Py_ssize_t task = self.busy[part], first = self.edges[task], tiles, rows
+        cdef Py_ssize_t task = self.busy[part], first = self.edges[task], n, tiles, rows
         cdef Piece** order = self.order + first
         cdef Tile* tile = self.tiles + seat
         if self.n_statistics:
             tile.statistics = self.statistics_of(task)
             fill(tile.statistics, 0, self.n_statistics)
-        cdef Py_ssize_t n = sort_pending(order, self.pieces + first, self.edges[task + 1] - first, self.longest)
+        n = sort_pending(order, self.pieces + first, self.edges[task + 1] - first, self.longest)
         while n and not self.sweep.team.stopped:
             tiles = (n + self.rows - 1) // self.rows
             rows = min(n, self.rows, ((n + tiles - 1) // tiles + 3) // 4 * 4)  # even shares, in fours

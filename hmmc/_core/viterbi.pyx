@@ -49,6 +49,7 @@ cdef class Viterbi(InLogs):
     cdef void forward(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, row, j
         cdef double* delta
+        cdef const double* evidence
         cdef double peak
         cdef bint strayed
         cdef Run run = run_of(tile, tile.beliefs, tile.evidence)
@@ -56,7 +57,8 @@ cdef class Viterbi(InLogs):
         for row in range(tile.rows):
             delta = tile.beliefs + row * self.stride
             if first_slot(tile, row) == 0:
-                tile.log_probs[row] += condition(delta, self.log_start, tile.evidence + row * self.stride, width)
+                evidence = tile.evidence + row * self.stride
+                tile.log_probs[row] += condition(delta, self.log_start, evidence, width)
                 continue
             peak = largest(delta, width)
             if peak > -INFINITY:

@@ -9,10 +9,9 @@ from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve_bytes
 from hmmc._core.chain cimport Chain, Edges
-from hmmc._core.rows cimport fill
+from hmmc._core.rows cimport exponentiate, fill
 from hmmc._core.vector cimport (
-    LANES, LOG2_HEAD, LOG2_TAIL, choose, hsum, less, nearest_whole, power_of_two, splat, vec, vectors, vexp,
-    vmax,
+    LANES, LOG2_HEAD, LOG2_TAIL, choose, hsum, less, nearest_whole, power_of_two, splat, vec, vectors, vmax,
 )
 
 cdef extern from *:
@@ -57,7 +56,8 @@ cdef inline void from_logs(Wide out, const double* logs, Py_ssize_t n_vectors, d
         x = vectors(logs)[j] - splat(shift)
         n = nearest_whole(x * splat(1 / LOG4))
         x = x - n * splat(2 * LOG2_HEAD) - n * splat(2 * LOG2_TAIL)
-        out.mantissas[j], out.exponents[j] = vexp(choose(less(x * x, splat(1)), x, splat(0))), n
+        out.mantissas[j], out.exponents[j] = choose(less(x * x, splat(1)), x, splat(0)), n
+    exponentiate(<double*>out.mantissas, <double*>out.mantissas, n_vectors * LANES)
 
 
 cdef inline Entries list_entries(Chain chain, list owner) except *:
@@ -111,19 +111,26 @@ cdef inline vec relative_move(
     return moves.mantissas[entry] * power_of_four(term_exponent(alpha, moves, origin, entry) - top)
 
 
-cdef inline void predict(Wide out, Wide alpha, Wide moves, const Entries* entries) noexcept nogil:
+cdef inline void predict(
+    Wide out, Wide alpha, Wide moves, const Entries* entries, Py_ssize_t n_blocks, bint weighs
+) noexcept nogil:
+    """If it `weighs`, the row after alpha holds evidence, and is multiplied by the prediction."""
     cdef Py_ssize_t block, e, first, stop, origin
     cdef const Py_ssize_t* origins = entries.origins
     cdef vec top, total
-    for block in range(entries.n_blocks):
+    for block in range(n_blocks):
         first, stop = entries.first[block], entries.first[block + 1]
         top, total = splat(-INFINITY), splat(0)
         for e in range(first, stop):
             top = vmax(top, term_exponent(alpha, moves, origins[e], e))
+        if weighs:
+            alpha.exponents[n_blocks + block] += top
         out.exponents[block], top = top, finite(top)
         for e in range(first, stop):
             origin = origins[e]
             total += splat((<double*>alpha.mantissas)[origin]) * relative_move(alpha, moves, origin, e, top)
+        if weighs:
+            alpha.mantissas[n_blocks + block] *= total
         out.mantissas[block] = total
 
 

@@ -10,12 +10,14 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, log
 
-from hmmc._core.arrays cimport reserve, reserve_bytes
+from hmmc._core.arrays cimport reserve_bytes
 from hmmc._core.chain cimport FLOOR
 from hmmc._core.log_pass cimport LogPass
 from hmmc._core.rows cimport copy, exponentiate, fill
-from hmmc._core.sweep cimport ARRIVED, CLOSING, ENTRY, RESULTS, RETURNED, SEAM_ROWS, Piece, Sweep, new_piece
-from hmmc._core.tasks cimport Tasks
+from hmmc._core.sweep cimport (
+    ARRIVED, CLOSING, ENTRY, RESULTS, RETURNED, SEAM_ROWS, Piece, Sweep, new_piece, new_seams,
+)
+from hmmc._core.tasks cimport deal
 
 cnp.import_array()
 
@@ -51,14 +53,13 @@ cdef class Windows:
         if not n:
             return 0
         cdef Piece* windows = <Piece*>reserve_bytes(self.memory, n * sizeof(Piece))
-        cdef double* seams = reserve(self.memory, n * size)
+        cdef double* seams = new_seams(self.scaled, self.memory, 2 * n)
         n = 0
         for i in range(n_pieces):
             if opens_window(pieces + i):
                 self.enter(windows + n, pieces + i, last_in_window(pieces + i), seams + n * size)
                 n += 1
-        self.tasks = Tasks.__new__(Tasks)
-        self.tasks.deal(self.exact, windows, n, RESULTS)
+        self.tasks = deal(self.exact, windows, n, RESULTS)
         cdef double steps = self.tasks.run()
         for i in range(n_pieces):
             if opens_window(pieces + i):
@@ -93,7 +94,8 @@ cdef class Windows:
             exponentiate(last.tail + ARRIVED * width, window.tail + ARRIVED * width, width)
         for j in range(last + 1 - first):
             first[j].log_prob = first[j].doubt = 0
-        first.log_prob, first.doubt = window.log_prob, window.doubt if window.log_prob > -INFINITY else INFINITY
+        first.log_prob = window.log_prob
+        first.doubt = window.doubt if window.log_prob > -INFINITY else INFINITY
 
     cdef void add_statistics(self) noexcept:
         if self.tasks is not None:

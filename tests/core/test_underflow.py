@@ -37,6 +37,13 @@ def test_an_outlier_that_favours_a_buried_phase(step, depth):
     assert_array_equal(best.path, path)
 
 
+def test_a_phase_that_dies_at_the_seam_before_a_window():
+    logs = cycle_with_outlier(131_073, 65_540, 1e5)
+    logs[65_536, 65_537 % 3] = -np.inf
+    posteriors = inference.smooth(np.full(3, 1 / 3), CYCLE, logs).posteriors
+    assert_allclose(posteriors, np.eye(3)[np.arange(131_073) % 3], atol=1e-12)
+
+
 def test_a_window_in_a_chain_that_varies():
     rng = np.random.default_rng(0)
     n, n_steps = 5, 20_000

@@ -1,4 +1,4 @@
-"""Where the scaled passes are trusted in spite of zeros, and where only stretches of a sequence are redone."""
+"""Where the scaled passes are trusted in spite of zeros, and where only part of a sequence is redone."""
 
 import numpy as np
 import oracle
@@ -37,9 +37,10 @@ def test_an_outlier_that_favours_a_buried_phase(step, depth):
     assert_array_equal(best.path, path)
 
 
-def test_a_phase_that_dies_at_the_seam_before_a_window():
-    logs = cycle_with_outlier(131_073, 65_540, 1e5)
-    logs[65_536, 65_537 % 3] = -np.inf
+@pytest.mark.parametrize("last_piece", 2 ** np.arange(8, 15))
+def test_a_phase_that_dies_at_the_seam_before_a_window(last_piece):
+    logs, seam = cycle_with_outlier(131_073, 131_072, 1e6), 131_072 - last_piece
+    logs[seam, (seam + 1) % 3] = -np.inf
     posteriors = inference.smooth(np.full(3, 1 / 3), CYCLE, logs).posteriors
     assert_allclose(posteriors, np.eye(3)[np.arange(131_073) % 3], atol=1e-12)
 

@@ -61,8 +61,8 @@ def own_form(covars: np.ndarray, kind: str) -> np.ndarray:
 
 
 def gaussians(means: np.ndarray, covars: np.ndarray, X: Any, full: bool) -> Gaussians:
-    if full and means.shape[-1] == 1 and covars.size == means.size:
-        return DiagonalGaussians(means, covars.reshape(means.shape), X)
+    if full and means.shape[-1] == 1:
+        return DiagonalGaussians(means, covars.repeat(means.size // covars.size).reshape(means.shape), X)
     return (FullGaussians if full else DiagonalGaussians)(means, covars, X)
 
 
@@ -163,6 +163,8 @@ def draw_gaussians(
     draws = rng.standard_normal((len(which), means.shape[1]))
     if covars.ndim == 2:
         draws *= np.sqrt(covars).take(which, axis=0)
+    elif draws.size * means.shape[1] < 2000 * len(means):  # too few to repay a product for each Gaussian
+        draws = np.einsum("tij,tj->ti", np.linalg.cholesky(covars).take(which, axis=0), draws)
     else:
         order = np.argsort(which.astype(np.min_scalar_type(len(means))), kind="stable")
         groups = np.split(order, np.cumsum(np.bincount(which, minlength=len(means)))[:-1])

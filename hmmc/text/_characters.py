@@ -18,12 +18,12 @@ from hmmc._sequences import Columns
 from hmmc.emissions import Categorical
 from hmmc.emissions._base import Emission, Parameters
 from hmmc.text._character_start import counted_start
-from hmmc.text._checks import check_count, check_number, check_texts
+from hmmc.text._checks import check_number, check_texts
 from hmmc.text._probabilities import normalised
 from hmmc.text._windows import Windows, hold_out
 
 UNSEEN_CHARACTER = 1e-6  # its probability, in any state
-MAX_STATES = 5000
+MAX_STATES, MAX_UPDATES, MAX_WINDOWS = 5000, 10**8, 10**8
 FEW_STATES = 12  # up to here, it is cheap to try many random starts
 COUNTED_CHARACTERS, SEARCHED_CHARACTERS = 400_000, 20_000  # to find a start, for many states and for few
 CURVE_POINTS = 16
@@ -35,7 +35,7 @@ class Characters(Categorical):
     """A character that was never seen is improbable. Taken for missing, it would cost nothing."""
 
     def _encode_directly(self, parameters: Parameters, X: Any) -> None:
-        """A list of strings holds texts here, not symbols."""
+        """A list of strings holds texts here, not words."""
 
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         source = super()._source(parameters, X, n_states)
@@ -125,10 +125,10 @@ class CharacterModel(CategoricalHMM):
         """
         if y is not None:
             raise ValueError("CharacterModel learns from text alone; CategoricalHMM takes known states")
-        check_count(self.n_components, "n_components", MAX_STATES)
-        n_iter, window, batch_size = (
-            check_integer(getattr(self, name), name, 1) for name in ("n_iter", "window", "batch_size")
-        )
+        check_integer(self.n_components, "n_components", 1, MAX_STATES)
+        n_iter = check_integer(self.n_iter, "n_iter", 1, MAX_UPDATES)
+        batch_size = check_integer(self.batch_size, "batch_size", 1, MAX_WINDOWS)
+        window = check_integer(self.window, "window", 1)
         fraction = check_number(self.validation_fraction, "validation_fraction", 1)
         learner, given, texts = self._prepare({}, _with_characters(X, "X"), None, None, None)
         if validation is None:
@@ -191,6 +191,8 @@ class CharacterModel(CategoricalHMM):
         str
         """
         self._require_fitted()
+        if not isinstance(prompt, str):
+            raise TypeError(f"prompt must be a string, not {prompt!r:.60}")
         if not check_integer(n_characters, "n_characters", 0):
             return ""
         rng = self._generator(random_state)

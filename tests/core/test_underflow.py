@@ -39,7 +39,10 @@ def test_an_outlier_that_favours_a_buried_phase(step, depth):
 
 @pytest.mark.parametrize("last_piece", 2 ** np.arange(8, 15))
 def test_a_phase_that_dies_at_the_seam_before_a_window(last_piece):
-    logs, seam = cycle_with_outlier(131_073, 131_072, 1e6), 131_072 - last_piece
+    """In the last piece it makes up just what would bring it back from the window's floor."""
+    logs, seam = cycle_with_outlier(131_073, 0, 0), 131_072 - last_piece
+    after = np.arange(seam + 1, 131_073)
+    logs[-1, 131_073 % 3] += 660 + (logs[after, after % 3] - logs[after, (after + 1) % 3]).sum()
     logs[seam, (seam + 1) % 3] = -np.inf
     posteriors = inference.smooth(np.full(3, 1 / 3), CYCLE, logs).posteriors
     assert_allclose(posteriors, np.eye(3)[np.arange(131_073) % 3], atol=1e-12)

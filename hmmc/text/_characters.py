@@ -34,6 +34,9 @@ FIRST_STEP, LAST_STEP = 0.7, 0.04
 class Characters(Categorical):
     """A character that was never seen is improbable. Taken for missing, it would cost nothing."""
 
+    def _encode_directly(self, parameters: Parameters, X: Any) -> None:
+        """A list of strings holds texts here, not words."""
+
     def _source(self, parameters: Parameters, X: np.ndarray, n_states: int) -> Source:
         source = super()._source(parameters, X, n_states)
         if not (unseen := X.ravel() == MISSING).any():

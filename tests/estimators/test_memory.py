@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def peak(call, X):
+    call(X)  # or the result would depend on which blocks earlier tests left for reuse
     tracemalloc.start()
     try:
         call(X)
@@ -24,8 +25,7 @@ def peak(call, X):
 
 
 def growth(call, X):
-    """Bytes for each further step, which leaves out the buffers of fixed size."""
-    call(X[:1000])
+    """Bytes for each further step, which leaves out buffers of fixed size, and the 64 MB kept between calls."""
     return (peak(call, X) - peak(call, X[: len(X) // 2])) / (len(X) / 2)
 
 

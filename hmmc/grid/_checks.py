@@ -43,6 +43,6 @@ def as_distributions(values: ArrayLike, name: str) -> NDArray[np.float64]:
 
 
 def as_probability(value: object, name: str) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise ValueError(f"{name} must be a probability between 0 and 1, not {value!r}")
+    if not isinstance(value, Real) or value < 0 or not value <= 1:
+        raise ValueError(f"{name} must be a probability between 0 and 1, not {value!r:.60}")
     return float(value)

@@ -25,7 +25,7 @@ def peak(call, X):
 
 
 def growth(call, X):
-    """Bytes for each further step, which leaves out buffers of fixed size, and the 64 MB kept between calls."""
+    """Bytes for each further step. That leaves out fixed buffers, and the 64 MB kept between calls."""
     return (peak(call, X) - peak(call, X[: len(X) // 2])) / (len(X) / 2)
 
 

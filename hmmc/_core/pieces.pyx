@@ -83,6 +83,9 @@ cdef class Plan:
         self.span = steps
         while 2 * steps / self.span <= pieces:  # a power of two divides evenly among tasks and tiles
             self.span /= 2
+        # Long pieces can afford longer leads. One seam that fails costs a whole task its statistics.
+        cdef Py_ssize_t spare = <Py_ssize_t>(self.span / (CHUNK * (16 if sweep.n_statistics else 48))) * CHUNK
+        self.margin = max(self.margin, min(spare, 3 * self.margin))
         return 0
 
     cdef inline Py_ssize_t count_pieces(self, Py_ssize_t sequence) noexcept:

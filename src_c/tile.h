@@ -35,6 +35,13 @@ INLINE vec combine(int mode, vec a, vec b) {
     return a + b;
 }
 
+/* Of up to four partial sums that lie `apart`. */
+INLINE vec combine_all(int mode, const vec *sums, int ways, int apart) {
+    vec first = ways > 1 ? combine(mode, sums[0], sums[apart]) : sums[0];
+    if (ways <= 2) return first;
+    return combine(mode, first, ways > 3 ? combine(mode, sums[2 * apart], sums[3 * apart]) : sums[2 * apart]);
+}
+
 INLINE vec add_term(int mode, vec sum, vec x, vec y) {
     if (mode == MAX_PLUS) return vmax(sum, add_beside_max(x, y));
     return sum + x * y;
@@ -68,20 +75,19 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
                   volatile vec *watch) {
     const double *left = p->left + row * p->left_row, *right = p->right + panel * p->right_panel;
     const ptrdiff_t column = panel * PANEL * LANES;
-    /* Few sums would each wait on their last term, so they take odd and even terms apart. Long sums
+    /* Few sums would each wait on their last term, so they deal their terms several ways. Long sums
      * do not: threads share those, and the order of terms must not depend on where a share begins. */
-    const int split = rows * vectors <= 4 && p->inner > rows && p->inner < LONG_SUM;
-    vec sums[4 * PANEL], odd_sums[4 * PANEL], seen = {0};
+    const int n = rows * vectors, ways = n <= 3 && rows == 1 ? 4 : n <= 4 ? 2 : 1;
+    const int split = ways > 1 && p->inner > rows && p->inner < LONG_SUM;
+    vec sums[4 * PANEL], seen = {0};
 
-    UNROLLED for (int i = 0; i < rows * vectors; i++) {
+    UNROLLED for (int i = 0; i < n; i++)
         sums[i] = load(p->initial + (row + i / vectors) * p->initial_row + column + i % vectors * LANES);
-        odd_sums[i] = nothing(mode);
-    }
+    UNROLLED for (int i = n; i < n * ways; i++) sums[i] = nothing(mode);
     ptrdiff_t k = 0;
-    for (; split && k + 1 < p->inner; k += 2) {
-        add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);
-        add_terms(p, mode, rows, vectors, left + (k + 1) * p->left_inner, right + (k + 1) * p->right_inner,
-                  odd_sums);
+    while (split && k + ways <= p->inner) {
+        UNROLLED for (int i = 0; i < ways; i++, k++)
+            add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums + i * n);
     }
     if (rows == 4 && vectors == PANEL && mode != PLAIN && p->inner >= UNCACHED) {
         /* A panel's blocks each fetch a share of the next panel, or its first would wait for all of it. */
@@ -96,8 +102,8 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
         add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums);
 
     if (mode == WEIGHTED || mode == MAX_PLUS) seen = *watch;
-    UNROLLED for (int i = 0; i < rows * vectors; i++) {
-        if (split) sums[i] = combine(mode, sums[i], odd_sums[i]);
+    UNROLLED for (int i = 0; i < n; i++) {
+        if (split) sums[i] = combine_all(mode, sums + i, ways, n);
         finish(p, mode, (row + i / vectors) * p->out_row + column + i % vectors * LANES, sums[i], &seen);
     }
     if (mode == WEIGHTED || mode == MAX_PLUS) *watch = seen;
@@ -137,20 +143,18 @@ INLINE void step_on(Product *p, int mode, ptrdiff_t advance) {
 /* Rows of one vector can stay in registers from step to step, sparing the wait for memory. */
 INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrdiff_t advance,
                   volatile vec *watch) {
-    const int split = rows == 1 && size > 2;
-    vec latest[8], right[4], initial = load(p.initial), seen = *watch;
+    const int ways = rows > 1 ? 1 : size / 2 + size % 2; /* a lone row sums its terms in a tree */
+    vec latest[8], right[8], sums[4], initial = load(p.initial), seen = *watch;
     UNROLLED for (int r = 0; r < rows; r++) latest[r] = load(p.left + r * p.out_row);
-    UNROLLED for (int k = 0; k < size; k++) right[k] = load(p.right + k * p.right_inner);
+    UNROLLED for (int k = 0; k < size; k++)
+        right[k] = k < p.inner ? load(p.right + k * p.right_inner) : nothing(mode);
     for (; steps > 0; steps--) {
         step_on(&p, mode, advance);
         UNROLLED for (int r = 0; r < rows; r++) {
-            vec sums[2] = {initial, nothing(mode)};
-            UNROLLED for (int k = 0; k < size; k++) {
-                int half = split && k % 2;
-                sums[half] = add_term(mode, sums[half], spread(latest[r], k, size), right[k]);
-            }
-            vec sum = split ? combine(mode, sums[0], sums[1]) : sums[0];
-            latest[r] = finish(&p, mode, r * p.out_row, sum, &seen);
+            UNROLLED for (int i = 0; i < ways; i++) sums[i] = i ? nothing(mode) : initial;
+            UNROLLED for (int k = 0; k < size; k++)
+                sums[k % ways] = add_term(mode, sums[k % ways], spread(latest[r], k, size), right[k]);
+            latest[r] = finish(&p, mode, r * p.out_row, combine_all(mode, sums, ways, 1), &seen);
         }
     }
     *watch = seen;
@@ -158,9 +162,10 @@ INLINE void carry(Product p, int mode, int size, int rows, ptrdiff_t steps, ptrd
 
 INLINE double iterate(Product p, int mode, int size, ptrdiff_t steps, ptrdiff_t advance) {
     volatile vec watch = splat(mode == MAX_PLUS ? -INFINITY : INFINITY);
-    if (size) p.inner = size, p.vectors = 1;
+    if (size) p.vectors = 1;
+    if (size && size <= 4) p.inner = size;
     p.left_row = p.out_row, p.left_inner = 1, p.initial_row = 0, p.right_inner = PANEL * LANES;
-    if (size && p.rows == 1)
+    if (size > 4 || (size && p.rows == 1))
         carry(p, mode, size, 1, steps, advance, &watch);
     else if (size == 2 && p.rows == 8)
         carry(p, mode, size, 8, steps, advance, &watch);
@@ -179,6 +184,7 @@ INLINE double tile_recurrence(Product p, int mode, ptrdiff_t steps, ptrdiff_t ad
         if (p.inner == 2) return iterate(p, mode, 2, steps, advance);
         if (p.inner == 3 && LANES >= 3) return iterate(p, mode, 3, steps, advance);
         if (p.inner == 4 && LANES >= 4) return iterate(p, mode, 4, steps, advance);
+        if (p.rows == 1 && p.inner > 4 && LANES == 8) return iterate(p, mode, 8, steps, advance);
     }
     return iterate(p, mode, 0, steps, advance);
 }

@@ -61,7 +61,7 @@ cdef Py_ssize_t choose_margin(
     if sweep.splits and guess <= min(4 * CHUNK, length / 3.0) and n_steps < 256 * CHUNK:
         return max(<Py_ssize_t>guess, CHUNK // 2)
     cdef Py_ssize_t margin = probe(sweep, first, length)
-    # Many seams meet slower stretches than the probe did, and there is then room to allow for it.
-    if margin and n_steps > 16 * n_pieces * margin:
+    # Many seams meet slower stretches than the probe did, and one that fails costs a whole piece.
+    if margin and n_steps > (16 if sweep.in_logs else 4) * n_pieces * margin:
         return margin + max(CHUNK, margin // (2 * CHUNK) * CHUNK)
     return margin + margin // (4 * CHUNK) * CHUNK

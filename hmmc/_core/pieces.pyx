@@ -66,7 +66,7 @@ cdef class Plan:
         cdef double needed = sweep.least_rows * (2 if work >= 4 * GRAIN and not sweep.splits else 1)
         cdef double wanted = max(needed, sweep.most_rows * min(work / (2 * TASK_NANOSECONDS), MAX_TASKS))
         cdef double cached = CACHED_DOUBLES / (2.0 * sweep.most_rows * sweep.width)
-        if length < (2 * CHUNK if sweep.splits else 8 * CHUNK if work >= 4 * GRAIN else 32 * CHUNK):
+        if length < (2 * CHUNK if sweep.splits else 8 * CHUNK if work >= 4 * GRAIN else 64 * CHUNK):
             return 0
         if length * needed < 1.5 * steps and length < 24 * CHUNK:
             return 0

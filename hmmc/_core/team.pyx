@@ -6,7 +6,9 @@ mailboxes for a moment before they sleep: waking one takes longer than many a jo
 same, but hangs in a forked child.
 """
 
+import atexit
 import os
+import threading
 
 from hmmc._threads import thread_count
 
@@ -33,6 +35,11 @@ cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interruptible)
     void PyThread_release_lock(PyThread_type_lock lock)
     unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+    unsigned long PyThread_get_thread_ident()
+
+cdef extern from "Python.h" nogil:
+    int PyGILState_Ensure()
+    void* PyEval_SaveThread()
 
 cdef double POLL_SECONDS = 0.02
 cdef long long NAP_MICROSECONDS = 50
@@ -58,6 +65,10 @@ cdef Helper helpers[MAX_THREADS]
 cdef intptr_t n_helpers = 0
 cdef PyThread_type_lock never_free = NULL
 cdef int n_cores = os.cpu_count() or 1
+cdef unsigned long main_thread = threading.main_thread().ident
+cdef Py_ssize_t n_forks = 0  # between the import and this process
+cdef unsigned plain_float_mode = float_mode()
+cdef bint exiting = False
 
 
 cdef inline bint do_part(Errand* errand, int seat) noexcept nogil:
@@ -72,9 +83,15 @@ cdef void serve(void* address) noexcept nogil:
     cdef Helper* helper = <Helper*>address
     cdef intptr_t mail
     cdef int turns = 0, seat
+    cdef bint known_to_python = False
     while True:
         mail = peek(&helper.mailbox)
         if mail != EMPTY and swap_if(&helper.mailbox, mail, mail + TAKEN):
+            if (<Errand*>mail).job == call and not known_to_python:
+                # Keep a thread state. Making one takes a lock that a fork meanwhile would leave held.
+                known_to_python = True
+                PyGILState_Ensure()
+                PyEval_SaveThread()
             restore_float_mode((<Errand*>mail).float_mode)
             seat, turns = take_ticket(&(<Errand*>mail).next_seat), 0
             while do_part(<Errand*>mail, seat):
@@ -97,6 +114,8 @@ cdef int hire(int n_threads) except -1:
     """Start helpers until enough are idle, or the cores are all spoken for, or the system refuses."""
     global never_free
     cdef intptr_t i, idle = 0, most = min(max(n_threads, n_cores), <int>MAX_THREADS) - 1
+    if exiting:
+        return 0
     if never_free == NULL:
         never_free = new_held_lock()
     for i in range(n_helpers):
@@ -112,10 +131,17 @@ cdef int hire(int n_threads) except -1:
 
 
 def _forget_helpers():
-    global n_helpers, never_free
-    n_helpers, never_free = 0, NULL
+    global n_helpers, never_free, main_thread, n_forks
+    n_helpers, never_free, main_thread, n_forks = 0, NULL, PyThread_get_thread_ident(), n_forks + 1
     for i in range(MAX_THREADS):
-        helpers[i].alarm = NULL
+        helpers[i].mailbox, helpers[i].alarm = EMPTY, NULL
+
+
+@atexit.register
+def _work_alone():
+    """From now on Python ends any thread that asks for the GIL, and its caller would wait for ever."""
+    global n_helpers, exiting
+    n_helpers, exiting = 0, True
 
 
 if hasattr(os, "register_at_fork"):
@@ -167,10 +193,13 @@ cdef class Team:
 
     cdef int run(self, Job job, void* context, Py_ssize_t n_parts, int n_threads) except -1:
         """Do a job without the GIL. If it has one part, that may `split` its own work among the threads."""
+        cdef Py_ssize_t forks_before = n_forks
         self.n_within, self.polled_at = n_threads if n_parts == 1 else 1, -1
         with nogil:
             fork_and_join(self, job, context, n_parts, n_threads, True)
         self.n_within = 1
+        if n_forks != forks_before and n_threads > 1:  # as a signal handler might
+            self.stop(RuntimeError("the process forked within this call, and so lost its other threads"))
         if self.stopped:
             error, self.error, self.stopped = self.error, None, False
             raise error
@@ -182,16 +211,21 @@ cdef class Team:
 
     cdef void poll(self) noexcept nogil:
         """Look for Ctrl-C, unless that was done of late. It is for the caller's thread alone."""
+        if PyThread_get_thread_ident() != main_thread:  # no other runs signal handlers
+            return
         cdef double now = <double>clock() / CLOCKS_PER_SEC
+        cdef unsigned mode = float_mode()
         if self.polled_at < 0:
             self.polled_at = now
         elif fabs(now - self.polled_at) > POLL_SECONDS and not self.stopped:
             self.polled_at = now
+            restore_float_mode(plain_float_mode)  # a handler must not see denormals flushed
             with gil:
                 try:
                     PyErr_CheckSignals()
                 except BaseException as error:
                     self.stop(error)
+            restore_float_mode(mode)
 
     cdef void stop(self, error) noexcept:
         if not self.stopped:

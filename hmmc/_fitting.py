@@ -1,10 +1,9 @@
 """The estimators' ``fit`` and ``partial_fit``."""
 
 import copy
-import logging
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Real
 from typing import Any, Self
 
@@ -12,27 +11,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from hmmc import _covariates, _partitions
+from hmmc import _covariates
 from hmmc._arguments import check_integer
-from hmmc._covariate_transitions import survey
-from hmmc._dataset import Dataset, make_dataset, means_lengths
+from hmmc._dataset import Dataset
 from hmmc._em import Learner, step
-from hmmc._model import Model
-from hmmc._monitor import ConvergenceMonitor
-from hmmc._restarts import Search, trial_size
-from hmmc._sequences import Columns, is_lazy
+from hmmc._monitor import ConvergenceMonitor, progress_bar
+from hmmc._preparing import OF_THE_DATA, Preparing
+from hmmc._restarts import Search
 from hmmc._sparse import same_entries
-from hmmc._threads import check_n_jobs
-from hmmc.emissions._base import Emission, Parameters
-from hmmc.emissions._clusters import MOST_ROWS
+from hmmc.emissions._base import Parameters
 
-_log = logging.getLogger("hmmc")
 FIRST_BATCH_ITERATIONS = 6  # more would fit the batch too closely
-_OF_THE_DATA = ("n_features_in_", "feature_names_in_")
+_NO_PROGRESS = nullcontext(float)
 _OF_THE_CHAIN = ("endprob_", "transcoef_", *_covariates.SURVEYED)
 
 
-class Fitting(Model):
+class Fitting(Preparing):
     init_params: str | None
     n_init: int | None
     n_iter: int
@@ -85,10 +79,10 @@ class Fitting(Model):
         self
             If there is an error, the model is left as it was.
         """
-        n_iter = check_integer(self.n_iter, "n_iter", 0)
+        n_iter = check_integer(self.n_iter, "n_iter", 0, np.inf)
         learner, given, data = self._prepare(self._kept(), X, y, lengths, sample_weight, covariates)
         monitor = self._search(learner, given, data, n_iter)
-        if n_iter and not self.converged_:
+        if n_iter and not self.converged_ and monitor.tol >= 0:  # a negative tol asks for every iteration
             warnings.warn(
                 f"EM stopped at n_iter={n_iter} before the log-likelihood had settled to within "
                 f"tol={monitor.tol:g}; raise n_iter or tol",
@@ -149,74 +143,6 @@ class Fitting(Model):
             return None
         return statistics | {"emission": learner.family._carried(statistics["emission"], before, parameters)}
 
-    def _kept(self) -> Parameters:
-        """The attributes that a fit starts from."""
-        own, family = self.__dict__, self._family()
-        fitted_before = "converged_" in own
-        anew = "transcoef_" in own and self._named_by("init_params", {"transcoef_": "t"})
-        chain = {name: own[name] for name in own if name != "transcoef_"} if anew else own
-        letters = self._transitions(chain).letters | family.letters
-        started = self._named_by("init_params", letters)
-        if not fitted_before and (lost := sorted(started.intersection(own))):
-            _log.warning(
-                "%s will be overwritten; to keep it, take its letter out of init_params", ", ".join(lost)
-            )
-        kept = {name: own[name] for name in letters if name in own and name not in started}
-        if any(name in kept for name in family.letters):
-            kept |= {name: own[name] for name in _OF_THE_DATA if name in own}
-        for name in family.surveyed:
-            named = name.endswith("symbols_") and name in own
-            if named and (name.removesuffix("symbols_") + "emissionprob_" in kept or not fitted_before):
-                kept[name] = own[name]
-        if "transcoef_" in kept:
-            kept |= {name: own[name] for name in _covariates.SURVEYED if name in own}
-        return kept
-
-    def _prepare(
-        self, given: Parameters, X: Any, y: Any, lengths: Any, weights: Any, covariates: Any = None
-    ) -> tuple[Learner, Parameters, Dataset]:
-        check_n_jobs(self.n_jobs)
-        family = self._family()
-        if type(X) is not np.ndarray and is_lazy(X):
-            _partitions.refuse(y=y, lengths=lengths, sample_weight=weights, covariates=covariates)
-            return self._prepare_partitions(family, given, X)
-        X, own_lengths, names = self._read(family, given, X, lengths)
-        if y is not None and lengths is None and means_lengths(y, len(X)):
-            if own_lengths is not None and not np.array_equal(y, own_lengths):
-                raise ValueError("X is a list of sequences, which have their own lengths; leave lengths out")
-            y, own_lengths = None, y
-        if covariates is not None:
-            rows, labels = _covariates.as_covariates(given, covariates, len(X), own_lengths)
-            given = given | survey(given, rows, labels)
-            covariates = _covariates.centred(given, rows)
-        n_states = check_integer(self.n_components, "n_components", 1)
-        return self._surveyed(
-            family, given, make_dataset(X, own_lengths, y, weights, n_states, covariates), names
-        )
-
-    def _prepare_partitions(
-        self, family: Emission, given: Parameters, X: Any
-    ) -> tuple[Learner, Parameters, Any]:
-        """The fit is set up on a sample, as if that were all the data."""
-        needs_start = not given.keys() >= family.letters.keys()
-        size = trial_size(self._transitions(given), given) if needs_start else (MOST_ROWS // 4, True)
-        held = _partitions.Unencoded(X, family, given, *size)
-        learner, given, sample = self._surveyed(family, given, Dataset(held.X, held.lengths), held.names)
-        return learner, given, held.encoded(family, given, sample)
-
-    def _surveyed(
-        self, family: Emission, given: Parameters, data: Dataset, names: Columns
-    ) -> tuple[Learner, Parameters, Dataset]:
-        """With what is to be read off the data, and the data encoded."""
-        X, transitions = data.X, self._transitions(given)
-        given = {"n_features_in_": X.shape[1] if X.ndim == 2 else 1} | given | family._survey(given, X)
-        if names is not None:
-            given["feature_names_in_"] = np.fromiter(names, object)
-        free = self._named_by("params", transitions.letters | family.letters)
-        encoded = family._encode(given, X, data.lengths)
-        data = Dataset(encoded, data.lengths, data.states, data.weights, data.covariates)
-        return Learner(transitions, family, free, self.n_jobs), given, data
-
     def _search(
         self, learner: Learner, given: Parameters, data: Dataset, n_iter: int, more_to_come: bool = False
     ) -> ConvergenceMonitor:
@@ -244,27 +170,15 @@ class Fitting(Model):
             raise ValueError(f"tol must be a number or None, not {self.tol!r}")
         return float(self.tol)
 
-    @contextmanager
-    def _progress(self) -> Iterator[Callable[[float], object]]:
-        if not self.verbose:
-            yield float
-            return
-        from tqdm import tqdm
-
-        with tqdm(desc=f"Fitting {type(self).__name__}", unit=" iterations") as bar:
-
-            def show(log_likelihood: float) -> None:
-                bar.set_postfix_str(f"log-likelihood {log_likelihood:.4f}", refresh=False)
-                bar.update()
-
-            yield show
+    def _progress(self) -> AbstractContextManager[Callable[[float], object]]:
+        return progress_bar(f"Fitting {type(self).__name__}") if self.verbose else _NO_PROGRESS
 
     def _adopt(self, learner: Learner, parameters: Parameters, monitor: ConvergenceMonitor) -> None:
         """Take on the result of a fit, all at once, and drop what an earlier one left."""
         own = self.__dict__
-        new = {name: value for name, value in parameters.items() if name.endswith("_") and value is not None}
-        new |= {"monitor_": monitor, "converged_": bool(monitor.iter and monitor.converged)}
+        new = {name: value for name, value in parameters.items() if name[-1] == "_" and value is not None}
+        new["monitor_"], new["converged_"] = monitor, bool(monitor.iter and monitor.converged)
         new.pop("running_", None)
-        for name in (*_OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
-            own.pop(name, None)
+        for name in own.keys() & (*OF_THE_DATA, *learner.family.surveyed, *_OF_THE_CHAIN, "running_"):
+            del own[name]
         own.update(new)

@@ -4,7 +4,20 @@ from pathlib import Path
 import pytest
 from soundness import seeds
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+TESTS = Path(__file__).resolve().parent
+SHARED = TESTS.parents[1] / "shared"
+# Their subjects lie outside the kernels, so each instruction set would tell the same.
+BESIDE_THE_KERNELS = (
+    "estimators/test_sklearn.py",
+    "grid/test_maps.py",
+    "models/test_dask.py",
+    "plot",
+    "soundness/test_memory.py",
+    "soundness/test_readers.py",
+    "soundness/test_team.py",
+    "test_storage.py",
+    "text/test_tagged_files.py",
+)
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +32,12 @@ def data():
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, help="how many random cases each test in tests/soundness tries")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of them")
+    parser.addoption("--kernels", action="store_true", help="only tests that the instruction set can affect")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("kernels") and collection_path in map(TESTS.joinpath, BESIDE_THE_KERNELS):
+        return True
 
 
 @pytest.fixture

@@ -111,6 +111,7 @@ class Model(Saveable, BaseEstimator):
         return parameters | self._family()._checked(parameters, self.n_components)
 
     def _check_loaded(self) -> None:
+        check_integer(self.__dict__.get("n_features_in_", 1), "n_features_in_", 1)
         if self.__sklearn_is_fitted__():
             self._parameters()
 

@@ -107,7 +107,7 @@ def load(path: FilePath) -> Any:
         except MemoryError:
             raise
         except Exception as error:  # damage can surface as any error of zipfile, NumPy or the model
-            cause = error if type(error) is ValueError else f"it is damaged ({error!r:.200})"
+            cause = f"{error!s:.500}" if type(error) is ValueError else f"it is damaged ({error!r:.200})"
             raise ValueError(f"cannot load {path}: {cause}") from error
     return model
 
@@ -279,14 +279,17 @@ class _Reader:
 def _sparse(kind: str, shape: tuple[int, ...], values: np.ndarray, indices: tuple[np.ndarray, ...]) -> Any:
     import scipy.sparse
 
+    indices = tuple(map(np.asarray, indices))
+    if any(index.size and index.dtype.kind != "i" for index in indices):
+        raise ValueError("it is damaged: the indices of a sparse matrix are not integers")
     if kind in ("coo_array", "coo_matrix"):
         return getattr(scipy.sparse, kind)((values, indices), shape=shape)
     if kind not in ("csr_array", "csr_matrix", "csc_array", "csc_matrix"):
         raise ValueError(f"it is damaged: {kind!r} is not a kind of sparse matrix")
+    if (indices[1][1:] < indices[1][:-1]).any():  # SciPy's own check subtracts, which can overflow
+        raise ValueError("it is damaged: a sparse matrix has rows of negative length")
     matrix = getattr(scipy.sparse, kind)((values, *indices), shape=shape)
     matrix.check_format(full_check=True)
-    if (np.diff(matrix.indptr) < 0).any():  # SciPy checks this only when there are entries
-        raise ValueError("it is damaged: a sparse matrix has rows of negative length")
     return matrix
 
 

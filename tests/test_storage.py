@@ -235,7 +235,9 @@ def twister(position):
         (boxed([{"array": "0.npy"}] * 100), "more data than it holds"),
         (boxed({"objects": ["O", [10**12], []]}), "cannot reshape"),
         (boxed({"sparse": ["csr_array", [1, 1], [1.0], [[5], [0, 1]]]}), "must be < 1"),
-        (boxed({"sparse": ["csr_array", [2, 1], [], [[], [0, 9, 0]]]}), "negative length|non-decreasing"),
+        (boxed({"sparse": ["csr_array", [2, 1], [], [[], [0, 9, 0]]]}), "negative length"),
+        (boxed({"sparse": ["csr_array", [3, 1], [1.0], [[0], [0, 2**63 - 1, -9, 1]]]}), "negative length"),
+        (boxed({"sparse": ["csr_array", [1, 2], [1.0], [[0.5], [0, 1]]]}), "not integers"),
         (boxed(twister(-(10**6))), "random generator"),
     ],
 )

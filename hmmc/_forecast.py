@@ -7,6 +7,7 @@ import numpy as np
 
 from hmmc._arguments import Seed, as_generator, check_integer
 from hmmc._core.distributions import draw
+from hmmc._memory import require_memory
 from hmmc.emissions._base import Emission, Parameters
 
 
@@ -60,8 +61,14 @@ class Forecast:
     def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
         """n draws from each step's law, (horizon, n, n_features), for quantiles. Steps are independent."""
         rng, horizon = as_generator(random_state), len(self.state_proba)
-        states = draw(self.state_proba, np.arange(horizon).repeat(check_integer(n, "n", 1)), rng)
+        states = draw(self.state_proba, np.arange(horizon).repeat(self._checked_count(n)), rng)
         return self._family.sample(self._parameters, states, rng).reshape(horizon, n, -1)
+
+    def _checked_count(self, n: int) -> int:
+        n, horizon = check_integer(n, "n", 1), len(self.state_proba)
+        size = 8 * (1 + self._family._row_size(self._parameters))
+        require_memory(size * n * horizon, "{} draws at each of {} steps", n, horizon)
+        return n
 
 
 def snapshot(parameters: Parameters) -> Parameters:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmc._arguments import Seed, as_generator, check_integer
+from hmmc._arguments import Seed, as_generator
 from hmmc._core.distributions import draw
 from hmmc._forecast import Forecast
 from hmmc._sparse import is_sparse
@@ -67,7 +67,7 @@ class LaggedForecast(Forecast):
 
     def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
         """n whole paths ahead, (horizon, n, n_features)."""
-        rng, n, parameters = as_generator(random_state), check_integer(n, "n", 1), self._parameters
+        rng, n, parameters = as_generator(random_state), self._checked_count(n), self._parameters
         dims, steps = parameters["intercepts_"].shape[1], companions(parameters["coefs_"])
         lags, rows = np.tile(self._lags, (n, 1)), []
         for states in self._state_paths(n, rng):

@@ -13,6 +13,7 @@ from hmmc._covariates import read_rows, require_covariates, transition_matrices
 from hmmc._forecast import Forecast
 from hmmc._known_states import means_states
 from hmmc._markov import stationary_distribution
+from hmmc._memory import require_memory
 from hmmc._model import Model
 from hmmc._outlook import forecast
 from hmmc._sequences import is_lazy
@@ -135,6 +136,8 @@ class Queries(Model):
     ) -> np.ndarray:
         """n paths of states drawn from the posterior given X, of shape (n, n_steps)."""
         n, problem = check_integer(n, "n", 1), self._pose(X, lengths, covariates)
+        n_steps = problem.source.n_steps
+        require_memory(8 * n_steps * (n + problem.chain.n_states), "{} paths of {} steps", n, n_steps)
         _, beliefs = problem.log_filter()
         return sample_backward(problem.chain, beliefs, problem.bounds, n, self._generator(random_state))
 
@@ -167,6 +170,7 @@ class Queries(Model):
         if currstate is not None and check_integer(currstate, "currstate", 0) >= self.n_components:
             raise ValueError(f"currstate must be below n_components={self.n_components}, not {currstate}")
         n = check_integer(n_samples, "n_samples", 1)
+        require_memory(8 * n * (1 + self._family()._row_size(parameters)), "{} samples", n)
         states = sample_states(parameters, n, currstate, rng, self._covariates(covariates, n, None))
         return self._family().sample(parameters, states, rng), states
 
@@ -178,6 +182,7 @@ class Queries(Model):
         Any ``covariates`` have a row for each step of X, and then for at least ``horizon - 1`` more.
         """
         horizon, parameters, family = check_integer(horizon, "horizon", 1), self._parameters(), self._family()
+        require_memory(8 * horizon * (1 + len(parameters["startprob_"])), "a horizon of {}", horizon)
         (rows, lengths, _), ahead = self._read(family, parameters, X, lengths), None
         if covariates is not None:
             covariates = read_rows(parameters, covariates)[0]

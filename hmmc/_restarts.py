@@ -17,8 +17,10 @@ from hmmc._core.passes import Problem
 from hmmc._core.source import LogArray
 from hmmc._dataset import Dataset, joined
 from hmmc._em import UNSEEN, Learner, Run, pose
+from hmmc._memory import require_memory
 from hmmc._monitor import ConvergenceMonitor
 from hmmc._sparse import row_sums
+from hmmc._sparse_transitions import SparseTransitions
 from hmmc._surprises import find_surprises
 from hmmc._transitions import Transitions
 from hmmc.emissions._base import Parameters
@@ -70,6 +72,9 @@ class Search:
     def _starts(self, data: Dataset, n_init: int, rng: np.random.Generator) -> Iterator[Parameters]:
         family, transitions = self.learner.family, self.learner.transitions
         has_emissions = self.given.keys() >= family.letters.keys()
+        n_states, request = transitions.n_states, "fitting {} states from {} starts"
+        if "transmat_" not in self.given and not isinstance(transitions, SparseTransitions):
+            require_memory(8 * n_states**2 * (n_init + 2), request, n_states, n_init)
         starter = None if has_emissions else family.starter(self.given, data.X, transitions.n_states)
         guide, local = data.states, data.at_hand
         if guide is None and transitions.runs_left_to_right(self.given):
@@ -81,6 +86,9 @@ class Search:
             if starter and guide is not None and attempt % 2 == 0:
                 for state in range(transitions.n_states):
                     start |= family._restarted(self.given | start, [state], local.X[guide == state], rng)
+            if attempt == 0:
+                size = sum(getattr(start[name], "nbytes", 0) for name in start.keys() - self.given.keys())
+                require_memory(size * (n_init + 2), request, n_states, n_init)
             yield self.learner.checked(start | self.given)
 
     def _choose(

@@ -11,6 +11,7 @@ from itertools import count
 import numpy as np
 
 from hmmc._core.passes import Problem
+from hmmc._memory import require_memory
 
 BLOCK = 1 << 20  # entries of the table of losses that exist at once
 
@@ -44,6 +45,8 @@ def top_paths(problem: Problem, k: int) -> tuple[np.ndarray, np.ndarray]:
     while len(paths) < k:
         for loss, step, state in detours(paths[-1], stop, k - len(paths)):
             heapq.heappush(waiting, (loss - log_probs[-1], next(tie_breaker), paths[-1], step, state))
+        n_paths = min(k, len(paths) + len(waiting))  # at least so many will be returned
+        require_memory(16 * n_steps * n_paths + 150 * len(waiting), "the best {} paths", k)
         if not waiting:
             break
         cost, _, parent, stop, state = heapq.heappop(waiting)

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.module cimport PyImport_ImportModule
 
 cdef extern from *:
     """
@@ -15,12 +16,20 @@ cdef extern from *:
     void forbid "hmmc_forbid"(void* start, size_t size)  # AddressSanitizer then reports any access
 
 
+cdef inline int require_room(double n_bytes) except -1:
+    if n_bytes > 1 << 28:  # in a container, the allocation would succeed and its use be fatal
+        PyImport_ImportModule("hmmc._memory").require_memory(n_bytes, "an array for this request")
+    return 0
+
+
 cdef inline cnp.ndarray new_vector(cnp.npy_intp size, int dtype):
+    require_room(size * (1.0 if dtype == cnp.NPY_UINT8 else 8.0))
     return cnp.PyArray_EMPTY(1, &size, dtype, 0)
 
 
 cdef inline cnp.ndarray new_matrix(cnp.npy_intp rows, cnp.npy_intp columns):
     cdef cnp.npy_intp[2] shape = [rows, columns]
+    require_room(8.0 * rows * columns)
     return cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
 
 

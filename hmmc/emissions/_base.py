@@ -125,6 +125,10 @@ class Emission(Saveable, BaseEstimator):
     def _n_columns(self, parameters: Parameters) -> int | None:
         return parameters.get("n_features_in_")
 
+    def _row_size(self, parameters: Parameters) -> int:
+        """The least number of values in a row that `sample` draws."""
+        return self._n_columns(parameters) or 1
+
     def _as_array(self, sequence: Any) -> np.ndarray:
         return as_numbers(sequence)
 

@@ -90,6 +90,9 @@ class Categorical(SymbolTable):
                 found["emissionprob_"] = table / table.sum(axis=1, keepdims=True)
         return found
 
+    def _row_size(self, parameters: Parameters) -> int:
+        return 1
+
     def _witnesses(self, X: np.ndarray) -> np.ndarray:
         return _symbols.one_of_each(X)
 

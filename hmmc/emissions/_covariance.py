@@ -10,6 +10,7 @@ import numpy as np
 
 from hmmc._arguments import check_choice
 from hmmc._core.checks import as_floats
+from hmmc._memory import require_memory
 from hmmc.emissions._base import Statistics
 from hmmc.emissions._clusters import spread_rows
 
@@ -169,6 +170,8 @@ def draw_gaussians(
 
 def fit_groups(rows: np.ndarray, shares: np.ndarray, full: bool) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of rows under each column of weights."""
+    if full:  # a fit holds the old matrices, their factors, the moments and the new matrices
+        require_memory(24 * shares.shape[1] * rows.shape[1] ** 2, "covariances of {} columns", rows.shape[1])
     shares = shares / shares.sum(axis=0)
     means = rows[0] + shares.T @ (rows - rows[0])
     with np.errstate(over="ignore", invalid="ignore"):  # `floored` reports it

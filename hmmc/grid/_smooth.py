@@ -10,17 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmc._core.grid_likelihood import from_array
+from hmmc._memory import require_memory
 from hmmc.grid._model import Model, at_step
 
 
 def smooth(model: Model, actions: list[Any], readings: list[Any]) -> NDArray[np.float64]:
-    try:
-        beliefs = np.empty((len(actions), *model.geometry.shape))
-    except MemoryError:
-        raise MemoryError(
-            f"smoothing {len(actions):,} steps on this grid takes "
-            f"{8e-9 * len(actions) * model.geometry.n_cells:,.1f} GB; decode() needs far less"
-        ) from None
+    request = "smoothing {} steps on this grid, unlike decoding them,"
+    require_memory(8 * len(actions) * model.geometry.n_cells, request, len(actions))
+    beliefs = np.empty((len(actions), *model.geometry.shape))
     motion_for, likelihood_for = model.motions.find, model.sensor.find
 
     past, is_log = model.belief(model.prior), []

@@ -123,5 +123,5 @@ def test_other_errors(call, message):
 
 
 def test_a_smoother_that_cannot_fit_is_refused():
-    with pytest.raises(MemoryError, match=r"takes 8,000\.0 GB"):
+    with pytest.raises(MemoryError, match=r"at least 8,000\.0 GB"):
         GridFilter(np.zeros((1000, 1000))).smooth([None] * 10**6, [None] * 10**6)

@@ -78,6 +78,9 @@ def read_tagged(
                 raise ValueError(f"{path}, line {lines.number}: {error}") from None
     if all(tag == "_" for sentence in sentences for _, tag in sentence) and any(sentences):
         raise ValueError(f"{path} has no tags: that column holds only '_'")
+    fields = (field for sentence in sentences for pair in sentence for field in pair)
+    if all(len(field) > 2 and field[0] == field[-1] == '"' for field in fields) and any(sentences):
+        raise ValueError(f"{path} has quotes around every word and tag: export it without quoting")
     return sentences
 
 

@@ -149,3 +149,9 @@ def test_random_damage_gives_sentences_or_a_named_error(text, read):
 def test_published_sizes(name, n_sentences, n_words, data):
     sentences = read_tagged(data / name)
     assert (len(sentences), sum(map(len, sentences))) == (n_sentences, n_words)
+
+
+def test_an_export_that_quotes_every_field_is_refused(read):
+    with pytest.raises(ValueError, match="without quoting"):
+        read('"Jane"\t"N"\n"paid"\t"V"\n')
+    assert read('"\t"\n"Jane"\tN\n') == [[('"', '"'), ('"Jane"', "N")]]

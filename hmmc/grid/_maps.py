@@ -194,8 +194,8 @@ def _read_image(path: Path) -> tuple[NDArray, int, NDArray | None]:
     """Each pixel's level, the level of white, and any opacities. Colours are summed."""
     from PIL import Image
 
-    if not path.is_file():
-        raise FileNotFoundError(f"the map's image {path} does not exist")
+    if not os.path.isfile(path):  # Path.is_file raises if the name is too long
+        raise FileNotFoundError(f"the map's image {path!s:.500} does not exist")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=IMAGE_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:

@@ -1,6 +1,9 @@
 """Fuzzing of the readers. `--cases` and `--first-seed` choose other damage."""
 
+import pytest
 from soundness import readers
+
+from hmmc.grid import load_map
 
 
 def test_saved_models(check_seeds):
@@ -17,3 +20,9 @@ def test_tagged_corpora(check_seeds):
 
 def test_maps(check_seeds):
     check_seeds(readers.check_map, 200)
+
+
+def test_a_map_whose_image_has_too_long_a_name(tmp_path):
+    (tmp_path / "map.yaml").write_text(readers.MAP_FIELDS.format("raw").replace("map.img", "x" * 3000))
+    with pytest.raises(FileNotFoundError, match="image"):
+        load_map(tmp_path / "map.yaml")

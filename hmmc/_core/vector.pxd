@@ -29,7 +29,7 @@ cdef extern from "elementary.h" nogil:
     vec vlog(vec x)
     const double LOG2_HEAD, LOG2_TAIL
 
-cdef extern from "grid.h" nogil:
+cdef extern from "exponents.h" nogil:
     vec power_of_two(vec n, int lift)
     vec nearest_whole(vec x)
 

@@ -22,6 +22,8 @@ set(flags_plain8 -DLANES=8 -Wno-psabi)  # as wide as avx512 on any processor, fo
 option(HMMC_SANITIZE "Compile with AddressSanitizer and UBSan" OFF)
 if(HMMC_SANITIZE)
   set(checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  # AddressSanitizer reports any use of such pointers, and checking each one as well is slow.
+  list(APPEND checks -fno-sanitize=null,object-size,pointer-overflow)
   add_compile_options(${checks} -O1 -g1 -fno-omit-frame-pointer -DHMMC_SANITIZE)
   add_link_options(${checks})
 else()  # kernels rely on inlining to unroll for literal sizes

@@ -22,6 +22,7 @@ from hmmc._top_paths import top_paths
 from hmmc._transitions import sample_states
 
 ALGORITHMS = ("viterbi", "map")
+LEAST_BELIEF = 1e-200
 
 
 class Queries(Model):
@@ -138,7 +139,8 @@ class Queries(Model):
         n, problem = check_integer(n, "n", 1), self._pose(X, lengths, covariates)
         n_steps = problem.source.n_steps
         require_memory(8 * n_steps * (n + problem.chain.n_states), "{} paths of {} steps", n, n_steps)
-        _, beliefs = problem.log_filter()
+        beliefs = problem.filter()[1]  # quicker than logs, unless a state may have been lost
+        beliefs = np.log(beliefs, out=beliefs) if beliefs.min() > LEAST_BELIEF else problem.log_filter()[1]
         return sample_backward(problem.chain, beliefs, problem.bounds, n, self._generator(random_state))
 
     def sample(

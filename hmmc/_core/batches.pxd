@@ -11,7 +11,7 @@ cdef extern from "elementary.h" nogil:
 cdef extern from "lanes.h" nogil:
     void transpose_square(vec* square)
     vec as_doubles(vec integers)
-    vec look_up(const double* table, vec places)
+    vec entries_at(const double* table, vec places)
 
 cdef enum:
     MOST_LANES = 8  # for the sizes of arrays

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, M_LN2, NAN, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from hmmc._core.arrays cimport doubles, reserve
+from hmmc._core.arrays cimport reserve
 from hmmc._core.batches cimport MOST_LANES, log_all
 from hmmc._core.chain cimport CHUNK
 from hmmc._core.checks cimport as_floats, as_probabilities
@@ -228,6 +228,7 @@ cdef class Table(Source):
         cdef const double* matrix = <const double*>cnp.PyArray_DATA(self.matrix)
         cdef double* lanes = <double*>strips
         cdef uint64_t spare
+        cdef double entry
         if not self.by_step and first + STRIP * LANES <= n_symbols:
             for state in range(n_states):
                 prefetch(matrix + state * n_symbols + first, 2 * STRIP * sizeof(vec), STRIP * sizeof(vec))
@@ -239,7 +240,8 @@ cdef class Table(Source):
             if self.by_step:
                 symbol = self.checked(self.read(&spare, symbol, 1, 0)[0], n_symbols)
             for state in range(n_states):
-                lanes[state * STRIP * LANES + i] = matrix[state * n_symbols + symbol] if symbol < n_symbols else 1
+                entry = matrix[state * n_symbols + symbol] if symbol < n_symbols else 1
+                lanes[state * STRIP * LANES + i] = entry
 
     cdef inline void ask_for(
         self, const double* table, const uint64_t* rows, Py_ssize_t n, Py_ssize_t width
@@ -265,7 +267,9 @@ cdef class Table(Source):
             total += 0 if logs else exponents[row]
         return total
 
-    cdef inline Py_ssize_t look_up(self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n) noexcept nogil:
+    cdef inline Py_ssize_t look_up(
+        self, double* out, bint logs, Py_ssize_t time, Py_ssize_t n
+    ) noexcept nogil:
         cdef uint64_t spare[CHUNK + 1]
         cdef const uint64_t* rows = self.read(spare, time, n, n)
         cdef Py_ssize_t t
@@ -288,7 +292,8 @@ cdef class Table(Source):
         return self.look_up(out, False, time, n) * M_LN2
 
     cdef inline void tally(
-        self, const uint64_t* symbols, Py_ssize_t n, const double* posteriors, double* counts, Py_ssize_t width
+        self, const uint64_t* symbols, Py_ssize_t n, const double* posteriors, double* counts,
+        Py_ssize_t width,
     ) noexcept nogil:
         cdef uint64_t n_symbols = self.n_symbols
         cdef Py_ssize_t t, i, apart = self.apart

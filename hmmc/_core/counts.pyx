@@ -15,7 +15,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, M_PI, isnan, lgamma, log
 
 from hmmc._core.arrays cimport doubles, reserve
-from hmmc._core.batches cimport as_doubles, look_up
+from hmmc._core.batches cimport as_doubles, entries_at
 from hmmc._core.checks cimport as_floats, as_rows
 from hmmc._core.product cimport Strided, add_product
 from hmmc._core.rows cimport fill, take_logs
@@ -45,7 +45,7 @@ ctypedef struct Steps:
 
 
 cdef inline vec log_factorial(vec n, bint all_tabulated) noexcept nogil:
-    cdef vec found = look_up(LOG_FACTORIALS, vmin(n, splat(TABULATED - 1)))
+    cdef vec found = entries_at(LOG_FACTORIALS, vmin(n, splat(TABULATED - 1)))
     if all_tabulated:
         return found
     cdef vec inverse = splat(1) / n
@@ -123,7 +123,9 @@ cdef class Counts(Source):
         row = np.argmax((totals > self.trials) | (X.sum(axis=1) < self.trials))
         return f"row {row} of X sums to {totals[row]:g}, but n_trials is {self.trials:g}"
 
-    cdef inline void read(self, Steps* steps, Py_ssize_t time, Py_ssize_t n, vec* scratch, int count) noexcept nogil:
+    cdef inline void read(
+        self, Steps* steps, Py_ssize_t time, Py_ssize_t n, vec* scratch, int count
+    ) noexcept nogil:
         cdef Py_ssize_t dims = self.dims, d, v
         cdef vec totals[STRIP]
         cdef vec value, largest = splat(0), odd = splat(0)
@@ -214,7 +216,9 @@ cdef class Counts(Source):
             else:
                 self.read(&steps, time, size, vectors(scratch), 1)
                 self.find_offsets(offsets, &steps, 1)
-            add_product(out, self.constant, 0, by_step(steps.counts), self.logs, size, self.dims, width, width)
+            add_product(
+                out, self.constant, 0, by_step(steps.counts), self.logs, size, self.dims, width, width
+            )
             if steps.any_gap:
                 missing = self.missing_rates(&steps, size)
             for t in range(size if steps.any_gap else 0):
@@ -225,7 +229,8 @@ cdef class Counts(Source):
             for j in range(width // LANES):
                 for t in range(size):
                     value = vectors(out + t * width)[j] + splat((<double*>offsets)[t])
-                    vectors(out + t * width)[j] = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
+                    value = choose(less(value, splat(LOG_ZERO / 2)), splat(-INFINITY), value)
+                    vectors(out + t * width)[j] = value
             time, n, out = time + size, n - size, out + size * width
 
     cdef void gather(
@@ -242,7 +247,9 @@ cdef class Counts(Source):
                 self.read(&steps, time, size, vectors(scratch), STRIP)
             else:
                 self.read(&steps, time, size, vectors(scratch), 1)
-            add_product(statistics, statistics, width, by_column(steps.counts), posteriors, dims, size, width, width)
+            add_product(
+                statistics, statistics, width, by_column(steps.counts), posteriors, dims, size, width, width
+            )
             for j in range(width // LANES):
                 mass = splat(0)
                 for t in range(size):

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from hmmc._core.strips cimport STRIP
 from hmmc._core.triangles cimport triangle
-from hmmc._core.vector cimport choose, equal, splat, vec
+from hmmc._core.vector cimport choose, less, splat, vec
 
 
 cdef inline void add_columns(
@@ -54,4 +54,4 @@ cdef inline void log_density(
 
 cdef inline vec without_nan(vec logs) noexcept nogil:
     """Gaps that overflowed may have cancelled to NaN."""
-    return choose(equal(logs, logs), logs, splat(-INFINITY))
+    return choose(less(logs, splat(INFINITY)), logs, splat(-INFINITY))

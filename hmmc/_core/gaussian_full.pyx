@@ -15,14 +15,12 @@ from hmmc._core.chain cimport CHUNK
 from hmmc._core.cholesky cimport factor_matrix, factoring_scratch
 from hmmc._core.densities cimport log_density, without_nan
 from hmmc._core.gaussian cimport Gaussians, lane_of
+from hmmc._core.gaussian_gaps cimport Gaps
 from hmmc._core.moments cimport FEW, MOST_SUMS, add_products, products_scratch, sum_moments
-from hmmc._core.padding cimport log_padding
-from hmmc._core.patterns cimport Pattern, begin_patterns, factor_pattern, next_pattern, whiten_pattern
-from hmmc._core.rows cimport all_finite
 from hmmc._core.strip_source cimport StripSource
 from hmmc._core.strips cimport STRIP, is_wide, read_strip
-from hmmc._core.triangles cimport entry_of, invert_pivots, triangle
-from hmmc._core.vector cimport LANES, hsum, lane, load, prefetch, splat, vec, vectors
+from hmmc._core.triangles cimport triangle
+from hmmc._core.vector cimport LANES, hsum, prefetch, splat, vec
 
 cnp.import_array()
 
@@ -51,7 +49,7 @@ cdef class FullGaussians(Gaussians):
     cdef Py_ssize_t law_size  # which is also that of a state's statistics
     cdef double* laws  # for `log_density`; one for each run, if it shares a whitening
     cdef double* whitened_laws  # or NULL, if it does not
-    cdef vec* covariances  # for rows with gaps: a triangle for every LANES states, or one if all are tied
+    cdef Gaps gaps
 
     def __cinit__(self, *_):
         cdef Py_ssize_t dims = self.dims, width = self.width, n_states = self.n_states, size = dims * dims
@@ -63,16 +61,18 @@ cdef class FullGaussians(Gaussians):
             n_matrices = 1
         self.run, self.law_size = n_states // n_matrices, 1 + dims + triangle(dims)
         self.n_statistics = self.law_size * width
+        cdef Py_ssize_t gaps_scratch = (self.law_size + 2 * dims) * LANES
         self.n_scratch = max(
             self.n_scratch,
-            (CHUNK + 1) * (width + LANES * dims) + max(products_scratch(dims), self.law_size * 2 * LANES),
+            (CHUNK + 1) * (width + LANES * dims) + max(products_scratch(dims), gaps_scratch),
         )
         self.write_laws(n_matrices)
         self.cost = width + (n_matrices * self.law_size + 2 * n_states * dims) / 20.0
         if self.run > 1 and not self.share_whitening():
             self.spread_laws()
             self.cost = width + n_states * self.law_size / 20.0
-        self.pack_covariances()
+        self.gaps = Gaps.__new__(Gaps)
+        self.gaps.pack(self, self.run)
 
     cdef int write_laws(self, Py_ssize_t n_matrices) except -1:
         cdef Py_ssize_t dims = self.dims, i, d
@@ -114,7 +114,8 @@ cdef class FullGaussians(Gaussians):
                 log_density(&density, means, z, shared, dims, True, 1)
             law[0] = shared[0]
             for d in range(dims):
-                law[1 + d], law[1 + dims + d] = lane_of(z + d * STRIP, place)[0], shared[1 + dims + triangle(d) + d]
+                law[1 + d] = lane_of(z + d * STRIP, place)[0]
+                law[1 + dims + d] = shared[1 + dims + triangle(d) + d]
                 gap = fabs(law[1 + d]) + fabs(mean[d] - shared[1 + d])
                 if not -2 * law[1 + dims + d] * gap * gap < NEAR:
                     return False
@@ -123,31 +124,12 @@ cdef class FullGaussians(Gaussians):
 
     cdef int spread_laws(self) except -1:
         """Give each state a law of its own."""
-        cdef Py_ssize_t size = self.law_size, state
+        cdef Py_ssize_t dims = self.dims, size = self.law_size, state
         cdef double* laws = reserve(self.memory, self.n_states * size)
         for state in range(self.n_states):
             memcpy(laws + state * size, self.laws + state // self.run * size, size * sizeof(double))
-            memcpy(laws + state * size + 1, doubles(self.means) + state * self.dims, self.dims * sizeof(double))
+            memcpy(laws + state * size + 1, doubles(self.means) + state * dims, dims * sizeof(double))
         self.laws = laws
-        return 0
-
-    cdef inline vec* covariances_of(self, Py_ssize_t block) noexcept nogil:
-        return self.covariances + (0 if self.run == self.n_states else block * triangle(self.dims))
-
-    cdef int pack_covariances(self) except -1:
-        cdef Py_ssize_t dims = self.dims, n_lanes = LANES if self.run == self.n_states else self.width, state, d, e
-        cdef double* entries
-        cdef const double* matrix
-        self.covariances = <vec*>reserve(self.memory, triangle(dims) * n_lanes)
-        # Where it is quicker to see that X has no gaps, do that. A stream's one row changes, though.
-        if 1 < self.n_steps < 4 * dims * n_lanes and all_finite(self.x, self.n_steps * dims):
-            return 0
-        for state in range(n_lanes):
-            entries = lane_of(self.covariances_of(state // LANES), state)
-            matrix = doubles(self.covars) + min(state, self.n_states - 1) // self.run * dims * dims
-            for d in range(dims):
-                for e in range(d + 1):
-                    entries[(triangle(d) + e) * LANES] = matrix[d * dims + e]
         return 0
 
     cdef inline void fill_strip(
@@ -185,33 +167,18 @@ cdef class FullGaussians(Gaussians):
             self.fill_strip(time, n, logs, spare, self.dims, STRIP)
 
     cdef void gappy_rows(self, Py_ssize_t time, Py_ssize_t n, double* out, double* scratch) noexcept nogil:
-        cdef Py_ssize_t dims = self.dims, block, i, t, d
-        cdef const double* x = self.x + time * dims
-        cdef Pattern pattern
-        cdef vec peak = splat(0), total
         StripSource.log_rows(self, time, n, out, scratch)
-        begin_patterns(&pattern, x, n, dims, scratch)
-        while next_pattern(&pattern, x, n, dims):
-            for block in range(self.width // LANES):
-                if block == 0 or self.run != self.n_states:
-                    factor_pattern(&pattern, self.covariances_of(block), pattern.n_observed)
-                    peak = invert_pivots(pattern.matrix, pattern.n_observed)
-                for i in range(pattern.n_rows):
-                    t, total = pattern.rows[i], peak + log_padding(self.n_states, block)
-                    whiten_pattern(&pattern, x + t * dims, self.centres + block * dims, pattern.n_observed)
-                    for d in range(pattern.n_observed):
-                        total += pattern.z[d] * pattern.matrix[triangle(d) + d] * pattern.z[d]
-                    vectors(out + t * self.width)[block] = without_nan(total)
+        self.gaps.log_rows(self.x + time * self.dims, n, out, scratch)
 
     cdef inline void gather_few(
         self, const double* x, Py_ssize_t n, const double* posteriors, double* statistics, int dims
     ) noexcept nogil:
         cdef Py_ssize_t size = 1 + dims + triangle(dims), block, state, i
         cdef vec sums[MOST_SUMS]
+        cdef const vec* origins
         for block in range((self.n_states + LANES - 1) // LANES):
-            sum_moments(
-                sums, posteriors + block * LANES, self.width, x, dims, n, self.about + block * dims, dims, True
-            )
+            origins = self.about + block * dims
+            sum_moments(sums, posteriors + block * LANES, self.width, x, dims, n, origins, dims, True)
             for state in range(block * LANES, min(self.n_states, (block + 1) * LANES)):
                 for i in range(size):
                     statistics[state * size + i] += lane_of(sums + i, state)[0]
@@ -247,46 +214,15 @@ cdef class FullGaussians(Gaussians):
         self, const double* x, Py_ssize_t n, const double* posteriors, double* statistics, double* scratch
     ) noexcept nogil:
         """Each state gathers a copy of the rows that is filled in with what it expects."""
-        cdef Py_ssize_t dims = self.dims, size = n * dims, block, first, n_lanes, i
+        cdef Py_ssize_t size = n * self.dims, state, i
         cdef double* copies = scratch
-        cdef Pattern pattern
         scratch += LANES * size
         for i in range(min(self.n_states, <Py_ssize_t>LANES)):
             memcpy(copies + i * size, x, size * sizeof(double))
-        for block in range((self.n_states + LANES - 1) // LANES):
-            first = block * LANES
-            n_lanes = min(self.n_states - first, <Py_ssize_t>LANES)
-            begin_patterns(&pattern, x, n, dims, scratch)
-            while next_pattern(&pattern, x, n, dims):
-                if pattern.n_observed:
-                    self.impute(&pattern, block, n_lanes, x, copies, size, posteriors, statistics)
-            for i in range(n_lanes):
-                self.gather_state(first + i, copies + i * size, n, posteriors, statistics, scratch)
-
-    cdef void impute(
-        self, Pattern* pattern, Py_ssize_t block, Py_ssize_t n_lanes, const double* x, double* copies,
-        Py_ssize_t size, const double* posteriors, double* statistics,
-    ) noexcept nogil:
-        """Fill in a pattern's conditional means, and add its conditional covariance to the statistics."""
-        cdef Py_ssize_t dims = self.dims, r, t, d, e, i
-        cdef const Py_ssize_t* order = pattern.order
-        cdef const vec* means = self.centres + block * dims
-        cdef double* second = statistics + block * LANES * self.law_size + 1 + dims
-        cdef vec mass = splat(0), value
-        factor_pattern(pattern, self.covariances_of(block), dims)
-        for r in range(pattern.n_rows):
-            t = pattern.rows[r]
-            mass += load(posteriors + t * self.width + block * LANES)
-            whiten_pattern(pattern, x + t * dims, means, dims)
-            for d in range(pattern.n_observed, dims):
-                value = means[order[d]] - pattern.z[d]
-                for i in range(n_lanes):
-                    copies[i * size + t * dims + order[d]] = lane(value, i)
-        for d in range(pattern.n_observed, dims):
-            for e in range(pattern.n_observed, d + 1):
-                value = mass * pattern.matrix[triangle(d) + e]
-                for i in range(n_lanes):
-                    second[i * self.law_size + entry_of(order[d], order[e])] += lane(value, i)
+        for state in range(self.n_states):
+            if state % LANES == 0:
+                self.gaps.impute(state, x, n, posteriors, copies, statistics, scratch)
+            self.gather_state(state, copies + state % LANES * size, n, posteriors, statistics, scratch)
 
     cdef int keep_totals(self, const double* statistics) except -1:
         cdef Py_ssize_t dims = self.dims, state, d, e
@@ -296,7 +232,8 @@ cdef class FullGaussians(Gaussians):
         for state in range(self.n_states):
             matrix = doubles(second) + state * dims * dims
             for d in range(dims):
-                doubles(mass)[state * dims + d], doubles(first)[state * dims + d] = statistics[0], statistics[1 + d]
+                doubles(mass)[state * dims + d] = statistics[0]
+                doubles(first)[state * dims + d] = statistics[1 + d]
                 for e in range(d + 1):
                     matrix[d * dims + e] = matrix[e * dims + d] = statistics[1 + dims + triangle(d) + e]
             statistics += self.law_size

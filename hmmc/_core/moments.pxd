@@ -37,11 +37,11 @@ cdef inline void sum_moments(
 ) noexcept nogil:
     """For a vector of states: the mass, and the first and second moments of `size` <= FEW columns."""
     cdef vec sums[2][MOST_SUMS]
-    cdef Py_ssize_t n_sums = 1 + size + (triangle(size) if full else size), t, way, i
+    cdef Py_ssize_t n_sums = 1 + size + (triangle(size) if full else size), way, i
     cdef Py_ssize_t ways = 2 if n_sums <= 5 else 1  # few sums would each wait on their last term
     for i in range(n_sums):
         sums[0][i] = sums[1][i] = splat(-0.0)
-    for t in range(n // ways):
+    for _ in range(n // ways):
         for way in range(ways):
             add_row(sums[way], load(posteriors), x, origins, size, full)
             posteriors, x = posteriors + width, x + dims

@@ -121,9 +121,8 @@ class Categorical(SymbolTable):
             return look_up_words(index, X)
         if type(X) is str:
             return look_up(index, _symbols.as_symbols(X)), None
-        if is_pandas(X) and X.ndim == 1 and X.dtype.name == "category":
-            column = X.array
-            codes = np.append(look_up(index, np.asarray(column.categories, object)), MISSING)
+        if is_pandas(X) and X.ndim == 1 and hasattr(column := X.array, "categories"):
+            codes = np.append(look_up(index, _symbols.as_symbols(column.categories.to_numpy())), MISSING)
             return codes.take(column.codes), None  # pandas marks a gap with -1
         return None
 

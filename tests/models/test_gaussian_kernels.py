@@ -64,7 +64,7 @@ def test_complete_rows(kind, n_states, dims, spread, offset):
 
 
 @pytest.mark.parametrize("kind", ["diag", "tied", "full"])
-@pytest.mark.parametrize(("n_states", "dims"), [(2, 2), (9, 3), (3, 11)])
+@pytest.mark.parametrize(("n_states", "dims"), [(2, 2), (9, 3), (3, 11), (9, 8)])
 def test_rows_with_gaps(kind, n_states, dims):
     model, covars, X, rng = draw_case(kind, n_states, dims, 0.5, 3)
     X[:100][rng.random((100, dims)) < 0.2] = np.nan
@@ -117,3 +117,18 @@ def test_mixtures(kind, n_states, n_mix, dims, missing):
     assert_allclose(
         model.means_[..., -1], np.tensordot(np.nan_to_num(X[:, -1]), shares, 1) / shares.sum(axis=0), 1e-10
     )
+
+
+def test_collinear_columns_cost_no_digits_where_they_are_missing():
+    rng = np.random.default_rng(0)
+    covariance, X = np.eye(9), rng.normal(size=(200, 9))
+    covariance[0, 1] = covariance[1, 0] = 1 - 1e-13
+    X[:, :2] = np.nan
+    model = hmmc.GaussianHMM(1, "full")
+    model.startprob_, model.transmat_, model.means_, model.covars_ = (
+        [1],
+        [[1]],
+        np.zeros((1, 9)),
+        [covariance],
+    )
+    assert_allclose(model.score(X), multivariate_normal.logpdf(X[:, 2:], np.zeros(7)).sum(), 1e-13)

@@ -1,13 +1,15 @@
 from libc.math cimport fabs
 
+from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport Chain, Run
-from hmmc._core.rows cimport dot, total
+from hmmc._core.rows cimport dot, fill, total
 from hmmc._core.source cimport Source
 from hmmc._core.team cimport Team
 
 cdef enum:
     MAX_ROWS = 32
     MAX_SLICES = 4
+    APART = 32  # doubles between what two threads write, or each would take cache lines from the other
 
 # Why a piece is walked: for its results, or to guess one of the vectors at a seam.
 cdef enum Purpose:
@@ -58,6 +60,7 @@ ctypedef struct Tile:
     Py_ssize_t times[MAX_ROWS]
     double* beliefs
     double* evidence
+    double apart[APART]
 
 
 cdef class Sweep:
@@ -83,7 +86,7 @@ cdef class Sweep:
     cdef void advance(self, Tile* tile, double* latest) noexcept nogil
     cdef void focus(self, Tile* tile, Py_ssize_t chunk) noexcept nogil
     cdef void read_evidence(self, Tile* tile) noexcept nogil
-    cdef void publish(self, Tile* tile, Py_ssize_t row, const double* probabilities) noexcept nogil
+    cdef void publish(self, Tile* tile, Py_ssize_t row, double* probabilities) noexcept nogil
     cdef double weight(self, Tile* tile, Py_ssize_t row) noexcept nogil
 
     cdef void forward(self, Tile* tile) noexcept nogil
@@ -97,6 +100,12 @@ cdef class Sweep:
 
 cdef inline Piece new_piece(Py_ssize_t first, Py_ssize_t steps, double* head, double* tail) noexcept:
     return Piece(first, steps, 0, head, tail, 0, 0, True, False, False, False)
+
+
+cdef inline double* new_seams(Sweep sweep, list owner, Py_ssize_t n_seams) except NULL:
+    cdef double* seams = reserve(owner, n_seams * SEAM_ROWS * sweep.width)
+    fill(seams, 0, n_seams * SEAM_ROWS * sweep.width)
+    return seams
 
 
 cdef inline double posterior_gap(const double* seam, const double* alpha, Py_ssize_t width) noexcept nogil:

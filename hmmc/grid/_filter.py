@@ -1,20 +1,22 @@
 """The public filter."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hmmc._arguments import Seed, as_generator
 from hmmc._core.grid_belief import Belief
-from hmmc._core.grid_plane import Plane
 from hmmc._threads import thread_count
 from hmmc.grid._checks import as_numbers
-from hmmc.grid._decode import Decoder
+from hmmc.grid._decode import decode
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._mean import mean_cell
 from hmmc.grid._model import Model, as_run, as_steps
-from hmmc.grid._motion import Action, MotionLike, Motions
+from hmmc.grid._motion import Action, Motions
+from hmmc.grid._moves import MotionLike
 from hmmc.grid._sensor import Reading, Sensor
 from hmmc.grid._simulate import Simulation, simulate
 from hmmc.grid._smooth import smooth
@@ -77,6 +79,12 @@ class GridFilter:
 
     def __repr__(self) -> str:
         return f"<GridFilter on {' x '.join(map(str, self.shape))} cells, with the actions {self.actions}>"
+
+    def __copy__(self) -> Self:
+        """A filter with a belief of its own, on the same map and motions."""
+        twin, note = object.__new__(type(self)), self._state.note
+        vars(twin).update(vars(self), _state=copy.deepcopy(self._state, {id(note): note}))
+        return twin
 
     def reset(self) -> None:
         """Go back to the prior, with a log-likelihood of zero."""
@@ -142,7 +150,7 @@ class GridFilter:
 
         Zero means impossible: a probability too small for a double is shown as the smallest normal one.
         """
-        return self._export(self._state.current)
+        return self._export(as_log=False)
 
     @belief.setter
     def belief(self, weights: ArrayLike) -> None:
@@ -152,13 +160,14 @@ class GridFilter:
     @property
     def log_belief(self) -> NDArray[np.float64]:
         """The log of each cell's probability, however small that is."""
-        return self._export(self._state.current, as_log=True)
+        return self._export(as_log=True)
 
     @property
     def predicted(self) -> NDArray[np.float64]:
         """The belief after the last move, and before the last reading was weighed in."""
-        state, (motion, _) = self._state, self._state.note
-        return self._export(state.preview(motion.forward, self._sensor.silence, state.previous))
+        state, out = self._state, np.empty(self.shape)
+        state.preview(state.note[0].forward, self._sensor.silence, state.previous, out)
+        return _read_only(out)
 
     @property
     def likelihood(self) -> NDArray[np.float64]:
@@ -237,14 +246,14 @@ class GridFilter:
         ndarray of shape (n_steps, ndim)
             The cell after each action.
         """
-        return Decoder(self._model, *as_run(actions, readings)).decode()
+        return decode(self._model, *as_run(actions, readings))
 
     def simulate(
         self,
         actions: Iterable[Action],
         *,
         start: int | Sequence[int] | None = None,
-        random_state: int | np.random.Generator | None = None,
+        random_state: Seed = None,
     ) -> Simulation:
         """Draw a path and its readings. The filter's own belief is neither used nor changed.
 
@@ -253,17 +262,18 @@ class GridFilter:
         actions : sequence of length n_steps
         start : tuple of int, optional
             The cell before the first action. By default it is drawn from the prior.
-        random_state : int or numpy.random.Generator, optional
+        random_state : int, RandomState or Generator, optional
 
         Returns
         -------
         Simulation
             The pair (path, readings).
         """
-        return simulate(self._model, as_steps(actions, "actions"), start, np.random.default_rng(random_state))
+        return simulate(self._model, as_steps(actions, "actions"), start, as_generator(random_state))
 
-    def _export(self, plane: Plane, as_log: bool = False) -> NDArray[np.float64]:
-        return _read_only(plane.export(np.empty(self.shape), as_log))
+    def _export(self, as_log: bool) -> NDArray[np.float64]:
+        out = np.empty(self.shape)  # first, since any call lets another thread step and reuse the plane
+        return _read_only(self._state.current.export(out, as_log))
 
 
 def _read_only(array: NDArray) -> NDArray:

@@ -1,6 +1,7 @@
 """Everything about a robot and its map that does not change as it moves."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmc._core.grid_belief import Belief
+from hmmc._core.grid_plane import Plane
 from hmmc._core.grid_sweep import Sweep
 from hmmc.grid._geometry import Geometry
 from hmmc.grid._motion import Motions
@@ -22,12 +24,14 @@ class Model:
     prior: NDArray[np.float64] | None  # None is uniform over the free cells
     n_threads: int
 
-    def sweep(self) -> Sweep:
-        """A new one for each job, so that jobs on one model can run side by side."""
-        return Sweep(self.geometry.free_bits, self.geometry.n_cells, self.n_threads)
-
     def belief(self, weights: NDArray[np.float64] | None, log_likelihood: float = 0.0) -> Belief:
-        return Belief(self.sweep(), self.geometry.plane(weights), log_likelihood=log_likelihood)
+        """A new one for each job, so that jobs on one model can run side by side."""
+        geometry, plane = self.geometry, Plane(self.geometry.n_cells)
+        if weights is None:
+            plane.assign_evenly(geometry.free_bits, geometry.n_free)
+        else:
+            plane.assign(weights)
+        return Belief(Sweep(geometry.free_bits, geometry.n_free, self.n_threads), plane, None, log_likelihood)
 
     def cells(self, flat_indices: NDArray[np.intp]) -> NDArray[np.intp]:
         """A row of coordinates for each index into the flattened grid."""
@@ -37,10 +41,10 @@ class Model:
 def as_steps(items: Iterable[Any], name: str) -> list[Any]:
     if isinstance(items, np.ndarray) and items.ndim == 1:
         return items.tolist()
-    try:
-        return list(items)
-    except TypeError:
-        raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r}") from None
+    if not isinstance(items, set | frozenset | dict):
+        with suppress(TypeError, OverflowError):
+            return list(items)
+    raise ValueError(f"{name} must be a sequence with an item for each step, not {items!r:.60}")
 
 
 def as_run(actions: Iterable[Any], readings: Iterable[Any]) -> tuple[list[Any], list[Any]]:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmc._arguments import Seed, as_generator, check_integer
 from hmmc.grid._checks import as_probability
 from hmmc.grid._filter import GridFilter
+from hmmc.grid._geometry import count_cells
 
+MAX_CLASSES = 2**15
 COMPASS = {"U": (-1, 0), "D": (1, 0), "L": (0, -1), "R": (0, 1)}
 
 
@@ -21,8 +24,7 @@ def compass_motion(success: float = 0.9) -> dict[str, dict[tuple[int, int], floa
 def noisy_sensor(accuracy: float = 0.8, n_classes: int = 2) -> NDArray[np.float64]:
     """A table that reports the terrain's class with probability `accuracy`, and otherwise any other."""
     accuracy = as_probability(accuracy, "accuracy")
-    if not isinstance(n_classes, Integral) or n_classes < 2:
-        raise ValueError(f"n_classes must be an integer of at least 2, not {n_classes!r}")
+    n_classes = check_integer(n_classes, "n_classes", 2, MAX_CLASSES)
     return np.where(np.eye(n_classes, dtype=bool), accuracy, (1 - accuracy) / (n_classes - 1))
 
 
@@ -32,7 +34,7 @@ def rocky_world(
     rocky: float = 0.5,
     success: float = 0.9,
     accuracy: float = 0.8,
-    random_state: int | np.random.Generator | None = None,
+    random_state: Seed = None,
     **options: Any,
 ) -> GridFilter:
     """A robot on a random map of plain (0) and rocky (1) cells, which senses the ground under it.
@@ -46,7 +48,7 @@ def rocky_world(
         The probability that the action U, D, L or R moves the robot.
     accuracy : float, default=0.8
         The probability that a reading is right.
-    random_state : int or numpy.random.Generator, optional
+    random_state : int, RandomState or Generator, optional
         Draws the map.
     **options
         Passed to `GridFilter`.
@@ -58,7 +60,8 @@ def rocky_world(
     >>> robot.smooth("RRDDLU", readings).shape
     (6, 15, 15)
     """
-    if np.shape(shape) != (2,):
+    if np.shape(shape) != (2,) or not all(isinstance(size, Integral) for size in shape):
         raise ValueError(f"shape must be (rows, columns), not {shape!r}")
-    terrain = np.random.default_rng(random_state).random(shape) < as_probability(rocky, "rocky")
+    count_cells(tuple(map(int, shape)))
+    terrain = as_generator(random_state).random(shape) < as_probability(rocky, "rocky")
     return GridFilter(terrain.astype(np.uint8), compass_motion(success), noisy_sensor(accuracy), **options)

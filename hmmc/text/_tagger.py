@@ -1,6 +1,5 @@
 """The part-of-speech tagger."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import partial
@@ -18,7 +17,7 @@ from hmmc._core.text_tokens import flatten
 from hmmc._estimators import CategoricalHMM
 from hmmc._storage import Saveable
 from hmmc._threads import check_n_jobs
-from hmmc.text._checks import check_count, check_number
+from hmmc.text._checks import check_number
 from hmmc.text._corpus_counts import Counts, as_sentences, count_corpus, read_corpus
 from hmmc.text._evaluation import Evaluation
 from hmmc.text._json_model import JsonModel
@@ -26,6 +25,8 @@ from hmmc.text._ngrams import BOUNDARY, MAX_ORDER
 from hmmc.text._nltk import NltkTagger
 from hmmc.text._search import in_batches
 from hmmc.text._tagger_model import PlainModel, TaggerModel, tagger_model
+
+MAX_PSEUDOCOUNT = 1e300  # so that a row of them has a finite sum
 
 Sentences = Iterable[Iterable[Any]]
 
@@ -103,14 +104,14 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         -------
         self
         """
-        order = check_count(self.order, "order", MAX_ORDER)
+        order = check_integer(self.order, "order", 1, MAX_ORDER)
         n_common_words = check_integer(self.n_common_words, "n_common_words", 0)
-        pseudocount = check_number(self.pseudocount, "pseudocount", math.inf)
+        pseudocount = check_number(self.pseudocount, "pseudocount", MAX_PSEUDOCOUNT)
         check_number(self.beam, "beam", 1)
         check_n_jobs(self.n_jobs)
         corpus = read_corpus(X, y)
         counts = count_corpus(corpus, 1, None) if self.plain else count_corpus(corpus, order, n_common_words)
-        self._model, self.pseudocount_ = tagger_model(counts, pseudocount), pseudocount
+        self._model, self.pseudocount_ = tagger_model(counts, pseudocount, self.n_jobs), pseudocount
         for name, value in counts._asdict().items():
             setattr(self, f"{name}_", value)
         return self
@@ -241,7 +242,7 @@ class Tagger(NltkTagger, Saveable, BaseEstimator):
         if any(name.endswith("_") for name in vars(self)):
             self._counts().check()
             self._model = tagger_model(
-                self._counts(), check_number(self.pseudocount_, "pseudocount", math.inf)
+                self._counts(), check_number(self.pseudocount_, "pseudocount", MAX_PSEUDOCOUNT), 1
             )
 
     def __getstate__(self) -> dict[str, Any]:

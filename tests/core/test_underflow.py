@@ -1,4 +1,4 @@
-"""Where the scaled passes are trusted in spite of zeros, and where only stretches of a sequence are redone."""
+"""Where the scaled passes are trusted in spite of zeros, and where only part of a sequence is redone."""
 
 import numpy as np
 import oracle
@@ -35,6 +35,17 @@ def test_an_outlier_that_favours_a_buried_phase(step, depth):
     assert_allclose(smoothed.posteriors, np.eye(3)[path], atol=1e-12)
     assert_allclose(smoothed.transitions, CYCLE * np.bincount(path[:-1])[:, None], rtol=1e-11, atol=1e-9)
     assert_array_equal(best.path, path)
+
+
+@pytest.mark.parametrize("last_piece", 2 ** np.arange(8, 15))
+def test_a_phase_that_dies_at_the_seam_before_a_window(last_piece):
+    """In the last piece it makes up just what would bring it back from the window's floor."""
+    logs, seam = cycle_with_outlier(131_073, 0, 0), 131_072 - last_piece
+    after = np.arange(seam + 1, 131_073)
+    logs[-1, 131_073 % 3] += 660 + (logs[after, after % 3] - logs[after, (after + 1) % 3]).sum()
+    logs[seam, (seam + 1) % 3] = -np.inf
+    posteriors = inference.smooth(np.full(3, 1 / 3), CYCLE, logs).posteriors
+    assert_allclose(posteriors, np.eye(3)[np.arange(131_073) % 3], atol=1e-12)
 
 
 def test_a_window_in_a_chain_that_varies():

@@ -80,8 +80,11 @@ def summarise(rows):
     print("\nThe ten cells nearest their floors:")
     for row in sorted(raced, key=lambda row: row["ratio"] / row["floor"])[:10]:
         show(row)
-    for area in [*dict.fromkeys(row["area"] for row in raced), "all"]:
-        own = [row for row in raced if area in ("all", row["area"])]
+    groups = {}
+    for row in raced:  # sampling's ratios are so high that they would flatter the rest
+        for group in ["sampling"] if row["operation"] == "sample" else [row["area"], "all but sampling"]:
+            groups.setdefault(group, []).append(row)
+    for area, own in groups.items():
         mean = np.exp(np.mean(np.log([row["ratio"] for row in own])))
         under = sum(row["ratio"] < row["floor"] for row in own)
         print(f"{area}: geometric mean {mean:.1f} over {len(own)} cells, {under} under their floor")

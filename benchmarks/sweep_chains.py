@@ -105,5 +105,7 @@ def draw(rng):
     for op, (multiply_adds, size) in needs.items():
         form = whole_fit if op == "em_step" else lambda call: call
         calls = {name: form(ops[op]) for name, ops in peers.items()}
+        if op == "viterbi" and n == 1:  # it gives just the path, which needs no arithmetic
+            calls.pop("dynamax", None)
         calls = {name: call for name, call in calls.items() if works(call)}
         yield Cell(case.name, op, form(ours[op]), calls, multiply_adds, size, len(short.X) / steps)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 # In a source folder this package shadows the installed one, which holds the compiled kernels.
 __path__ = extend_path(__path__, __name__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from hmmc._core.passes import ImpossibleSequence as ImpossibleSequence

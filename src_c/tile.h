@@ -87,7 +87,8 @@ INLINE void block(const Product *p, int mode, int rows, int vectors, ptrdiff_t r
     ptrdiff_t k = 0;
     while (split && k + ways <= p->inner) {
         UNROLLED for (int i = 0; i < ways; i++, k++)
-            add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner, sums + i * n);
+            add_terms(p, mode, rows, vectors, left + k * p->left_inner, right + k * p->right_inner,
+                      sums + i * n);
     }
     if (rows == 4 && vectors == PANEL && mode != PLAIN && p->inner >= UNCACHED) {
         /* A panel's blocks each fetch a share of the next panel, or its first would wait for all of it. */

@@ -43,3 +43,8 @@ cdef char* lease(list owner, Py_ssize_t size) except NULL:
         held.block = new_vector(size, cnp.NPY_UINT8)
     owner.append(held)
     return <char*>cnp.PyArray_DATA(held.block)
+
+
+def release_idle():
+    """For measuring memory, which would otherwise depend on what earlier calls left."""
+    idle.clear()

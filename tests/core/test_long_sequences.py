@@ -1,14 +1,11 @@
 """Sequences long enough to be cut into pieces, threaded, or recomputed from checkpoints."""
 
-import tracemalloc
-
 import numpy as np
 import oracle
 import pytest
 from chains import assert_agrees, evidence, hostile_rows, normalised, transitions_of_kind
 from numpy.testing import assert_allclose, assert_array_equal
 
-import hmmc
 from hmmc import inference
 
 KINDS = "dense", "sticky", "frozen", "banded", "left to right", "periodic", "hostile"
@@ -85,21 +82,6 @@ def test_a_cycle_longer_than_the_ring(strength):
     assert_allclose(smoothed.posteriors[np.arange(n_steps), paths], chances, atol=1e-9)
     assert_allclose(smoothed.transitions.sum(), n_steps - 1)
     assert_array_equal(inference.viterbi(*arguments).path, paths[scores.argmax()])
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_memory_does_not_grow_with_the_states():
-    rng = np.random.default_rng(0)
-    model = hmmc.CategoricalHMM(16, init_params="", n_iter=1, n_jobs=2)
-    model.startprob_, model.transmat_ = np.full(16, 1 / 16), transitions_of_kind(rng, "dense", 16)
-    model.emissionprob_ = rng.dirichlet(np.ones(5), 16)
-    X = rng.integers(5, size=(4_000_000, 1), dtype=np.uint8)
-    for method, bytes_a_step in (model.score, 1), (model.fit, 8), (model.predict, 16):
-        tracemalloc.start()
-        method(X)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < bytes_a_step * len(X)
 
 
 def test_scores_that_share_one_entry_across_a_seam_do_not_thereby_agree():

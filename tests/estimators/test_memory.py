@@ -7,6 +7,7 @@ import pytest
 from models import blank, draw, random_model
 
 import hmmc
+from hmmc._core.blocks import release_idle
 
 STATES, STEPS = 16, 100_000
 BYTES_A_STEP = {"score": 2, "fit": 8, "default fit": 8, "predict": 28}
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def peak(call, X):
-    call(X)  # or the result would depend on which blocks earlier tests left for reuse
+    release_idle()
     tracemalloc.start()
     try:
         call(X)
@@ -25,7 +26,8 @@ def peak(call, X):
 
 
 def growth(call, X):
-    """Bytes for each further step. That leaves out fixed buffers, and the 64 MB kept between calls."""
+    """Bytes for each further step. That leaves out fixed buffers."""
+    call(X[:1000])
     return (peak(call, X) - peak(call, X[: len(X) // 2])) / (len(X) / 2)
 
 

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, log
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, Chain, Edges, Run
-from hmmc._core.logspace cimport InLogs, best_reachable
+from hmmc._core.logspace cimport DEEP_REVIVAL, InLogs, best_reachable
 from hmmc._core.rows cimport copy, exponentiate, fill, largest, largest_across, scale, subtract, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport RESULTS, Piece, Tile, first_slot, posterior_gap, run_of
@@ -64,14 +64,14 @@ cdef inline double level_exponents(Wide alpha, Py_ssize_t width) noexcept nogil:
 cdef double condition_carefully(
     Wide alpha, Wide prediction, const double* evidence, Py_ssize_t width
 ) noexcept nogil:
-    """As `condition` does for logs."""
+    """As `condition` does for logs, short of levelling the result."""
     cdef double shift = best_reachable(evidence, <double*>prediction.exponents, width)
     cdef Py_ssize_t j
     from_logs(alpha, evidence, width // LANES, shift if shift > -INFINITY else 0)
     for j in range(width // LANES):  # an unreachable state's evidence may have overflowed
         alpha.exponents[j] = choose(less(alpha.exponents[j], splat(1)), alpha.exponents[j], splat(0))
     multiply(alpha, prediction, width // LANES)
-    return shift + level_exponents(alpha, width)
+    return shift
 
 
 cdef inline double write_logs(double* out, Wide alpha, Py_ssize_t width) noexcept nogil:
@@ -130,12 +130,13 @@ cdef class LogPass(InLogs):
         cdef Py_ssize_t width = self.width, n = width // LANES, first = first_slot(tile, 0), slot
         cdef Py_ssize_t n_slots = tile.steps[0] + 1 - first
         cdef Entries entries = self.entries
-        cdef double taken = 0
+        cdef double taken = 0, shift, peak
+        cdef bint floored = self.closes_with_beta and tile.pieces[0].head != NULL  # as a window's entry is
         cdef bint varies = self.chain.varies
         cdef bint careful = (
             varies
             or not greatest_size(tile.evidence + first * width, n_slots * width) < LARGE_EVIDENCE
-            or first and greatest_size(tile.beliefs, width) > DEEP_BELIEF
+            or first and greatest_size(tile.beliefs, width) > (DEEP_REVIVAL if floored else DEEP_BELIEF)
         )
         cdef Wide alpha, prediction
         if first:
@@ -157,7 +158,11 @@ cdef class LogPass(InLogs):
                 if varies:
                     read_moves(desk.moves, &entries, self.chain, tile.times[0] + slot - 1)
                 predict(prediction, offset(alpha, -n), desk.moves, &entries, n, False)
-            taken += condition_carefully(alpha, prediction, tile.evidence + slot * width, width)
+            shift = condition_carefully(alpha, prediction, tile.evidence + slot * width, width)
+            peak = level_exponents(alpha, width)
+            taken += shift + peak
+            if floored and peak < -DEEP_REVIVAL:
+                tile.pieces[0].doubt = INFINITY
         return taken
 
     cdef void forward(self, Tile* tile) noexcept nogil:

@@ -4,6 +4,11 @@ from hmmc._core.rows cimport fill, largest, subtract
 from hmmc._core.sweep cimport Sweep
 from hmmc._core.vector cimport LANES, choose, hmax, less, splat, vec, vectors, vmax
 
+cdef enum:
+    # A leader that comes from further behind than this has lost digits to the states that were ahead. If a
+    # floor gave those states their mass, the loss was needless, and the piece is in doubt.
+    DEEP_REVIVAL = 1000000
+
 
 cdef class InLogs(Sweep):
     cdef double* log_start

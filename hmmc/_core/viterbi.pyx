@@ -13,11 +13,12 @@ best path never does, it is truly the best. If it does, the piece is in doubt.
 """
 
 cimport numpy as cnp
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, MAXIMISE, Chain, Run
-from hmmc._core.logspace cimport InLogs, condition
+from hmmc._core.logspace cimport DEEP_REVIVAL, InLogs, best_reachable, condition
 from hmmc._core.rows cimport best_sum, fill, largest, subtract
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
@@ -27,6 +28,10 @@ cnp.import_array()
 
 cdef double STRAY = 32768  # sums this large are still exact to 4e-12
 cdef double DEPTH = 300  # of the floor
+
+
+cdef inline bint is_cut(const Piece* piece) noexcept nogil:
+    return piece.head != NULL or piece.tail != NULL
 
 
 cdef class Viterbi(InLogs):
@@ -44,7 +49,7 @@ cdef class Viterbi(InLogs):
             self.zeros[j], self.floor[j] = 0, -DEPTH if j < self.n_states else -INFINITY
 
     cdef bint has_floor(self, const Piece* piece) noexcept nogil:
-        return (piece.head != NULL or piece.tail != NULL) and not piece.in_window and self.out == NULL
+        return is_cut(piece) and not piece.in_window and self.out == NULL
 
     cdef void forward(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, row, j
@@ -75,6 +80,7 @@ cdef class Viterbi(InLogs):
     cdef void forward_carefully(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t width = self.width, rows = tile.rows, row, slot, at
         cdef double* delta
+        cdef double shift, peak
         cdef Run run = run_of(tile, tile.beliefs, tile.spare[0])
         fill(tile.spare[0], 0, rows * self.stride)
         for slot in range(tile.steps[0]):
@@ -84,7 +90,12 @@ cdef class Viterbi(InLogs):
             for row in range(rows):
                 at = row * self.stride + (slot + 1) * width
                 delta = tile.beliefs + at
-                tile.log_probs[row] += condition(delta, delta, tile.evidence + at, width)
+                shift = max(best_reachable(tile.evidence + at, delta, width), -DBL_MAX)
+                subtract(tile.evidence + at, shift, width)  # here, lest it swallow the peak
+                peak = condition(delta, delta, tile.evidence + at, width)
+                tile.log_probs[row] += shift + peak
+                if peak < -DEEP_REVIVAL and is_cut(tile.pieces[row]):
+                    tile.pieces[row].doubt = 1
 
     cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:
         cdef Py_ssize_t state = best_sum(belief, self.zeros, self.n_states)

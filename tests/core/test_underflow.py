@@ -71,13 +71,14 @@ def test_a_short_sequence_whose_evidence_favours_a_state_out_of_reach(advantage,
     assert not inference.filter(np.eye(3)[0], transmat, logs).filtered[:, 2].any()
 
 
-@pytest.mark.parametrize("advantage", [1e9, 1e17, 1e300])
+@pytest.mark.parametrize(("advantage", "next_step"), [(1e9, 0), (1e17, 0), (1e300, 0), (1e17, -1e300)])
 @pytest.mark.parametrize("step", [20_000, 20_010])
-def test_a_long_sequence_whose_outlier_favours_a_state_out_of_reach(advantage, step):
+def test_a_long_sequence_whose_outlier_favours_a_state_out_of_reach(advantage, next_step, step):
     """The floor lets that state lead for one step. The others must not lose their digits to it."""
     start, transmat = np.array([0.5, 0.5, 0]), np.array([[0.9, 0.1, 0], [0.2, 0.8, 0], [0, 0, 1]])
     logs = np.random.default_rng(0).normal(size=(32_769, 3)) - [0, 0, 3]
     without = start[:2], transmat[:2, :2], logs[:, :2]
+    logs[step + 1] += next_step
     logs[step : step + 2, 2] = advantage, -np.inf
 
     smoothed, best = inference.smooth(start, transmat, logs), inference.viterbi(start, transmat, logs)

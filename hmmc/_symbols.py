@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from itertools import count
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ def as_symbols(X: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.dtype.kind in "iufU" and X.shape[1:] in ((), (1,)):
         return X if X.ndim == 1 else X[:, 0]
     if isinstance(X, str):
+        if "\0" in X:  # which an array of characters reads as an empty string
+            return np.fromiter(X, object, len(X))
         return np.frombuffer(X.encode("utf-32-le", "surrogatepass"), "<U1")
     if isinstance(X, bytes):
         return np.frombuffer(X, np.uint8)
@@ -35,8 +37,14 @@ def as_symbols(X: Any) -> np.ndarray:
         )
     if array.dtype.kind == "c":
         raise ValueError("complex numbers are not supported as symbols")
+    if is_pandas(X) and _may_be_rounded(array):  # a gap turns a column of integers into floats
+        array = X.astype(object).to_numpy()
     array = array.reshape(-1)
     return _from_items(array) if array.dtype == object else array
+
+
+def _may_be_rounded(array: np.ndarray) -> bool:
+    return array.dtype == float and bool((np.abs(array) >= 2.0**53).any())
 
 
 def _is_column(items: Any, kinds: set[type]) -> bool:
@@ -55,17 +63,24 @@ def _from_items(items: Any) -> np.ndarray:
     if _is_column(items, kinds):
         return _from_items([symbol for (symbol,) in items])
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
-        return np.array(listed)
-    if str not in kinds and all(isinstance(item, Real) or is_missing(item) for item in items):
-        return np.array([np.nan if is_missing(item) else item for item in items])
-    return np.fromiter(items, object, len(items))
+        numbers = np.array(listed)
+    elif str not in kinds and all(isinstance(item, Real) or is_missing(item) for item in items):
+        numbers = np.array([np.nan if is_missing(item) else item for item in items])
+    else:
+        return np.fromiter(items, object, len(items))
+    if _may_be_rounded(numbers) and any(isinstance(item, Integral) and abs(item) > 2**53 for item in items):
+        return np.fromiter(items, object, len(items))
+    return numbers
 
 
 def holds_symbol_sequences(X: Any) -> bool:
     """Whether a list's items are sequences. Strings and tuples are symbols, and so is ``[symbol]``."""
     if not (isinstance(X[0], list) or getattr(X[0], "ndim", 0) > 0):
         return False
-    if len(X[0]) != 1 or np.ndim(X[0][:1]) > 1:
+    if len(X[0]) != 1:
+        return True
+    wraps_tuple = isinstance(X[0], list) and isinstance(X[0][0], tuple) and len(X[0][0]) != 1
+    if not wraps_tuple and np.ndim(X[0]) > 1:
         return True
     return bool((lengths_of(X) != 1).any())
 

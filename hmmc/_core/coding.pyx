@@ -77,9 +77,9 @@ cdef int walk(dict index, cnp.ndarray symbols, int64_t* codes) except -1:
         digest = digest_of(item, size)
         seen = table + (digest >> (64 - bits))
         if seen.item == NULL or seen.digest != digest or (size > 8 and memcmp(seen.item, item, size)):
-            if is_character:  # NumPy is slow at these, and reads NUL as an empty string
+            if is_character:  # NumPy is slow at these
                 memcpy(&ordinal, item, 4)
-                symbol = PyUnicode_FromOrdinal(ordinal)
+                symbol = PyUnicode_FromOrdinal(ordinal) if ordinal else ""
             else:
                 symbol = PyArray_GETITEM(symbols, item)
             try:

@@ -25,6 +25,8 @@ cdef extern from "Python.h":  # on borrowed references, since counting them woul
     void Py_IncRef(PyObject* item)
     void Py_DecRef(PyObject* item)
 
+cdef int64_t EXACT = 1LL << 53  # as floats, larger integers would run together
+
 cdef enum Outcome:
     DONE
     NOT_WHOLE  # it needs floats
@@ -48,8 +50,10 @@ cdef inline Outcome read_row(char* out, PyObject* row, Py_ssize_t size, int dtyp
                 return NOT_PLAIN
             if dtype == cnp.NPY_INT64:
                 (<int64_t*>out)[j] = whole
-            else:
+            elif -EXACT <= whole <= EXACT:
                 (<double*>out)[j] = whole
+            else:
+                return NOT_PLAIN
         elif item != <PyObject*>None and not PyFloat_Check(item):
             return NOT_PLAIN
         elif dtype == cnp.NPY_INT64:

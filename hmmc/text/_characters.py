@@ -199,7 +199,7 @@ class CharacterModel(CategoricalHMM):
         first = rng.choice(self.n_components, p=self.forecast(prompt).state_proba[0]) if prompt else None
         return "".join(self.sample(n_characters, rng, first)[0].ravel())
 
-    def _family(self) -> Characters:
+    def _make_family(self) -> Characters:
         return Characters()
 
     @staticmethod

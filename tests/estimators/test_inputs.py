@@ -212,3 +212,32 @@ def test_a_long_frame_of_nullable_columns():
     model, X = random_model("poisson"), draw("poisson", 6000)[0].astype(float)
     X[::7, 1] = np.nan
     assert model.score(pd.DataFrame(X).astype({0: "int32", 1: "Int64", 2: "Float64"})) == model.score(X)
+
+
+def categories(items):
+    return pd.Series(items, dtype=object).astype("category")
+
+
+LARGE = [2**60 + code for code in range(5)]  # as floats they are all one number
+PAIRS = [(code, "x") for code in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("symbols", "form"),
+    [
+        (LARGE, list),
+        (LARGE, lambda items: [items]),
+        (LARGE, lambda items: pd.Series(items, dtype="Int64")),
+        (LARGE, categories),
+        ([-1, 0.5, 2**63, 2**63 + 1, 2**63 + 2], list),
+        (PAIRS, lambda items: [[item] for item in items]),
+        (["", *"abcd"], lambda items: np.array(["?" if item is None else item for item in items])),
+        (["\0", *"abcd"], lambda items: "".join("?" if item is None else item for item in items)),
+    ],
+)
+def test_symbols_that_numpy_would_change(symbols, form):
+    model, codes = random_model("categorical"), [2, 0, None, 3, 4, 0]
+    expected = model.score_sequences(codes)
+    model.symbols_ = symbols
+    X = form([None if code is None else symbols[code] for code in codes])
+    assert_array_equal(model.score_sequences(X), expected)

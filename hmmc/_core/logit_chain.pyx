@@ -5,8 +5,7 @@ out costs less than fetching it, so each is made where it is used and none is ke
 takes a different step, however few the states are. The logs that Viterbi and the log-space pass read come
 from the logits, so a move too rare for a float is still possible.
 
-An E-step gathers what Newton's method needs. All of it has the form sum_t weight_t z_t z_t', with a 1 put
-before the covariates, and so is one matrix product.
+An E-step gathers the sums that logit_sums.pxd describes.
 """
 
 import numpy as np
@@ -18,10 +17,12 @@ from libc.math cimport INFINITY, fabs, log
 from libc.string cimport memcpy
 
 from hmmc._core.arrays cimport doubles, indices, new_vector, reserve
+from hmmc._core.batches cimport MOST_LANES
 from hmmc._core.chain cimport BACKWARD, CHUNK, FLOOR, FORWARD, MAXIMISE, Move, Run, no_watch
 from hmmc._core.checks cimport as_floats, as_probabilities, as_rows
 from hmmc._core.edges cimport pick
-from hmmc._core.rows cimport fill, padded
+from hmmc._core.logit_sums cimport count_products, count_sums, multiply_terms, read_sums
+from hmmc._core.rows cimport fill
 from hmmc._core.tile cimport PANEL, Product, tile_product
 from hmmc._core.timed_chain cimport TimedChain
 from hmmc._core.vector cimport (
@@ -34,7 +35,6 @@ cdef extern from * nogil:
     void* on_stack "__builtin_alloca"(size_t size)
 
 cdef enum:
-    MOST_LANES = 8
     BATCH = 32  # steps in one product of the statistics
     MOST_GROUPS = 16  # of lanes in a batch, when a vector has only two
     FEW_STATES = 24  # so that the matrices of a vector's steps fit on the stack
@@ -90,8 +90,7 @@ cdef class LogitChain(TimedChain):
         self.intercepts = reserve(self.memory, n * n)
         for i in range(n * n):
             self.intercepts[i] = log(doubles(matrix)[i])
-        self.n_products = padded((size + 1) * (size + 2) // 2)
-        self.n_sums = n * (n * (n + 3) // 2) * self.n_products
+        self.n_products, self.n_sums = count_products(size), count_sums(n, size)
         self.n_statistics = self.n_sums + BATCH * (self.n_products + size + 5 * n + 1)
         self.cost, self.least_rows, self.most_rows = 4 + n * n * (1.5 + size / 8.0), LANES, 8
         self.drive(covariates)
@@ -325,8 +324,6 @@ cdef class LogitChain(TimedChain):
     cdef void count_batch(
         self, const Run* run, const Seats* seats, Py_ssize_t size, double* sums
     ) noexcept nogil:
-        """The sums of a move from i to j have these weights: its flow, that flow's excess over what the
-        model expects, and then visits[i] A[i, j] A[i, k] for each k below j."""
         cdef Py_ssize_t n = self.n_states, terms = self.n_covariates, groups = (size + LANES - 1) // LANES
         cdef Py_ssize_t i, j, k, g, t
         cdef double* products = sums + self.n_sums
@@ -385,27 +382,8 @@ cdef class LogitChain(TimedChain):
         return sums
 
     def derivatives(self, sums):
-        """From an E-step's sums: the expected moves, and the gradient and negative Hessian of their score.
-
-        Each state's parameters run over targets, and within each over the intercept and the covariates.
-        """
-        cdef Py_ssize_t n = self.n_states, terms = 1 + self.n_covariates, size = n * terms, i, j, k, a
-        cdef cnp.ndarray given = as_floats(sums, "sums"), moves = np.empty((n, n))
-        cdef cnp.ndarray gradient = np.empty((n, size)), hessian = np.zeros((n, size, size))
-        cdef const double* row = doubles(given)
-        cdef double* block
-        if cnp.PyArray_SIZE(given) != self.n_sums:
-            raise ValueError("the sums do not suit this chain")
-        for i in range(n):
-            block = doubles(hessian) + i * size * size
-            for j in range(n):
-                doubles(moves)[i * n + j] = row[0]
-                for a in range(terms):
-                    doubles(gradient)[i * size + j * terms + a] = row[self.n_products + a]
-                for k in range(j):
-                    add_pair(block, row + (2 + k) * self.n_products, j, k, n, terms)
-                row += (2 + j) * self.n_products
-        return moves, gradient, hessian
+        """From an E-step's sums: the expected moves, and the gradient and negative Hessian of their score."""
+        return read_sums(as_floats(sums, "sums"), self.n_states, self.n_covariates)
 
     # Whole matrices.
 
@@ -478,35 +456,8 @@ cdef double greatest_size(cnp.ndarray array) noexcept:
     return hmax(tops) + hsum(flaws)
 
 
-cdef inline void multiply_terms(double* out, const double* lane_of_z, Py_ssize_t size) noexcept nogil:
-    """Write 1, the covariates, and then the product of each with itself and the later ones."""
-    cdef Py_ssize_t a, b, place = 1 + size
-    out[0] = 1
-    for a in range(size):
-        out[1 + a] = lane_of_z[a * LANES]
-        for b in range(a, size):
-            out[place] = lane_of_z[a * LANES] * lane_of_z[b * LANES]
-            place += 1
-
-
 cdef inline void take_flows(double* lane_of_flows, double* pending, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(n):
         lane_of_flows[j * LANES] += pending[j]
         pending[j] = 0
-
-
-cdef void add_pair(
-    double* hessian, const double* products, Py_ssize_t j, Py_ssize_t k, Py_ssize_t n, Py_ssize_t terms
-) noexcept:
-    """The covariance of a one-hot vector is a sum over pairs of targets, which cancels nothing."""
-    cdef Py_ssize_t size = n * terms, a, b, low
-    cdef double value
-    for a in range(terms):
-        for b in range(terms):
-            low = min(a, b)
-            value = products[low * terms - low * (low + 1) // 2 + max(a, b)]
-            hessian[(j * terms + a) * size + j * terms + b] += value
-            hessian[(k * terms + a) * size + k * terms + b] += value
-            hessian[(j * terms + a) * size + k * terms + b] -= value
-            hessian[(k * terms + a) * size + j * terms + b] -= value

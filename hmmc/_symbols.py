@@ -68,7 +68,7 @@ def _from_items(items: Any) -> np.ndarray:
         numbers = np.array([np.nan if is_missing(item) else item for item in items])
     else:
         return np.fromiter(items, object, len(items))
-    if _may_be_rounded(numbers) and any(isinstance(item, Integral) and abs(item) > 2**53 for item in items):
+    if _may_be_rounded(numbers) and any(abs(int(n)) > 2**53 for n in items if isinstance(n, Integral)):
         return np.fromiter(items, object, len(items))
     return numbers
 

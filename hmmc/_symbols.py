@@ -1,6 +1,7 @@
 """Symbols of any hashable kind, and the integer codes that the kernels read."""
 
 from contextlib import suppress
+from datetime import date, timedelta
 from itertools import count
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +12,7 @@ from hmmc._core.coding import first_rows, same_objects, whole_codes
 from hmmc._core.joining import join_lists
 from hmmc._sequences import is_missing, is_pandas, lengths_of
 
+TIMES = date, timedelta, np.datetime64, np.timedelta64
 _indexed: list[tuple[np.ndarray, dict[Any, int]]] = []
 
 

@@ -12,7 +12,7 @@ ctypedef struct Desk:
 
 cdef class LogPass(InLogs):
     cdef bint writes_logs
-    cdef bint closes_with_beta  # whether a CLOSING message is a scaled pass's, and not a posterior
+    cdef bint serves_window  # then an ENTRY has a floor, and a CLOSING message is beta and not a posterior
     cdef Entries entries
     cdef Wide moves  # unless they vary
 

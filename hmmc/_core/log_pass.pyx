@@ -131,7 +131,7 @@ cdef class LogPass(InLogs):
         cdef Py_ssize_t n_slots = tile.steps[0] + 1 - first
         cdef Entries entries = self.entries
         cdef double taken = 0, shift, peak
-        cdef bint floored = self.closes_with_beta and tile.pieces[0].head != NULL  # as a window's entry is
+        cdef bint floored = self.serves_window and tile.pieces[0].head != NULL  # as a window's entry is
         cdef bint varies = self.chain.varies
         cdef bint careful = (
             varies
@@ -191,11 +191,11 @@ cdef class LogPass(InLogs):
         cdef bint varies = self.chain.varies
         if (tile.chunk + 1) * CHUNK < tile.pieces[0].steps:  # the way forward ended with the last on the desk
             self.work_through(tile, desk)
-        elif self.closes_with_beta and tile.pieces[0].tail != NULL:
+        elif self.serves_window and tile.pieces[0].tail != NULL:
             for j in range(n):
                 vectors(tile.messages)[j] *= vexp(vectors(tile.beliefs + last * width)[j])
         cdef double mass = total(tile.messages, width)
-        if self.closes_with_beta and not 0 < mass < INFINITY:
+        if self.serves_window and not 0 < mass < INFINITY:
             tile.pieces[0].doubt = INFINITY
         scale(gamma + last * width, tile.messages, 1 / mass if mass > 0 else 0, width)
         fill(desk.sums, 0, (self.n_states + (entries.size if desk.flows != NULL else 0)) * LANES)

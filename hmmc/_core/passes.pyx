@@ -147,7 +147,7 @@ cdef class Problem:
         transitions = self.chain.expected_transitions(scaled.totals + width)
         if doubted is not None:
             exact = exact or LogPass(self.chain, self.source, True, True)
-            exact.weights, exact.closes_with_beta = weights, False
+            exact.weights, exact.serves_window = weights, False
             self.run(exact, doubted, out)
         if exact is not None and exact.totals != NULL:
             transitions = transitions + self.chain.counted_transitions(exact.totals + width)

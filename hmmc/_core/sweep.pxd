@@ -32,9 +32,10 @@ ctypedef struct Piece:
     double* tail  # the seam after it, or NULL if it closes the sequence
     double log_prob
     double doubt  # a bound on the share of the result that underflow may have changed
-    bint pending, dropped
-    bint in_window  # whether it is to be walked with no floor under its beliefs
-    bint handed_over  # to the log-space pass
+    bint pending  # whether it must be walked, or walked again
+    bint dropped  # whether its sequence is to be redone whole
+    bint in_window  # whether it needs a walk with no floor; Viterbi makes that itself
+    bint handed_over  # to the log-space pass, which makes that walk for the smoother
 
 # Pieces that one thread advances together, and its working space.
 ctypedef struct Tile:

@@ -32,7 +32,7 @@ cdef inline bint widen(Piece* pieces, Py_ssize_t n, double most_doubt) noexcept:
     """
     cdef Py_ssize_t i, j, reach = count_in_windows(pieces, n)
     for i in range(n):
-        if not pieces[i].doubt <= most_doubt / n:
+        if not pieces[i].doubt <= most_doubt / (2 * n):
             for j in range(max(0, i - reach), min(n, i + reach + 1)):
                 pieces[j].in_window = pieces[j].pending = True
     return count_in_windows(pieces, n) <= max(n // 8, n >= 4)

@@ -37,7 +37,7 @@ cdef class Windows:
     def __cinit__(self, Sweep scaled not None):
         self.scaled = scaled
         self.exact = scaled.stand_in = LogPass(scaled.chain, scaled.source, True, scaled.n_statistics > 0)
-        self.exact.out, self.exact.weights, self.exact.closes_with_beta = scaled.out, scaled.weights, True
+        self.exact.out, self.exact.weights, self.exact.serves_window = scaled.out, scaled.weights, True
 
     cdef double run(self, Piece* pieces, Py_ssize_t n_pieces) except -1:
         """If any window has a pending piece, walk them all. Returns how many steps that was."""

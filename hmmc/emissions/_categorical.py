@@ -18,6 +18,10 @@ from hmmc.emissions._base import Parameters, Reader, Starter, Statistics
 from hmmc.emissions._table import SymbolTable, perturbed
 
 MOST_ENTRIES = 2**29  # of the emission table: 4 GB
+_UNMATCHED_TIMES = (
+    "none of the dates or durations in X is among the model's symbols; they match only in the same type and "
+    "unit, so convert them to strings, both for fit and here"
+)
 
 
 class Categorical(SymbolTable):
@@ -102,6 +106,8 @@ class Categorical(SymbolTable):
         symbols = _symbols.as_symbols(X)
         if "symbols_" in parameters:
             codes = look_up(_symbols.index_of(parameters["symbols_"]), symbols)
+            if len(symbols) and isinstance(symbols[0], _symbols.TIMES) and (codes == MISSING).all():
+                raise ValueError(_UNMATCHED_TIMES)
             if self.handle_unknown != "missing":
                 for symbol in first_rows(symbols[codes == MISSING]):
                     self._admit_unknown(symbol)
@@ -122,7 +128,7 @@ class Categorical(SymbolTable):
         if type(X) is str:
             return look_up(index, _symbols.as_symbols(X)), None
         if is_pandas(X) and X.ndim == 1 and hasattr(column := X.array, "categories"):
-            codes = np.append(look_up(index, _symbols.as_symbols(column.categories.to_numpy())), MISSING)
+            codes = np.append(self._encode(parameters, column.categories.to_numpy()), MISSING)
             return codes.take(column.codes), None  # pandas marks a gap with -1
         return None
 
@@ -188,6 +194,8 @@ class Categorical(SymbolTable):
             except (KeyError, TypeError):
                 if isinstance(x, list | np.ndarray) and x is not np.ma.masked:
                     raise ValueError(f"an observation must be one symbol, not {np.size(x)}") from None
+            if isinstance(x, np.datetime64 | np.timedelta64) and x.item() in index:  # as an array lists it
+                return source, index[x.item()]
             if not named and not is_missing(x):
                 hint = f"run from 0 to {size - 1}" if isinstance(x, Real) else "are integers"
                 raise ValueError(f"the symbol {x!r} is not the model's, whose symbols {hint}")

@@ -241,3 +241,18 @@ def test_symbols_that_numpy_would_change(symbols, form):
     model.symbols_ = symbols
     X = form([None if code is None else symbols[code] for code in codes])
     assert_array_equal(model.score_sequences(X), expected)
+
+
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_dates_in_another_form_are_not_taken_for_gaps(unit):
+    days = np.array(["2020-01-01", "2020-01-02", "2020-01-02"] * 9, f"datetime64[{unit}]")
+    model = hmmc.CategoricalHMM(1).fit(days)
+    expected = 9 * np.log(1 / 3) + 18 * np.log(2 / 3)
+    stream = model.stream()
+    for day in days:
+        stream.update(day)
+    assert_allclose([model.score(days), stream.log_likelihood], expected)
+    with pytest.raises(ValueError, match="same type and unit"):
+        model.score(days.astype("datetime64[s]"))
+    with pytest.raises(ValueError, match="same type and unit"):
+        hmmc.CategoricalHMM(1).fit(list(days)).score(pd.Series(days.astype("M8[ns]"), dtype="category"))

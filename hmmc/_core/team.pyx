@@ -28,6 +28,10 @@ cdef extern from "waiting.h" nogil:
     bint swap_if(intptr_t* cell, intptr_t expected, intptr_t new)
     bint spin(int* turns)
 
+cdef extern from "placing.h" nogil:
+    intptr_t own_thread()
+    void keep_away(intptr_t thread, int* avoided)
+
 cdef extern from "pythread.h" nogil:
     ctypedef void* PyThread_type_lock
     PyThread_type_lock PyThread_allocate_lock()
@@ -59,7 +63,9 @@ ctypedef struct Errand:
 ctypedef struct Helper:
     intptr_t mailbox
     PyThread_type_lock alarm  # held, except to wake the helper
-    char apart[112]  # so that no two mailboxes share a cache line
+    intptr_t thread  # 0 until it has started
+    int avoided_core
+    char apart[100]  # so that no two mailboxes share a cache line
 
 cdef Helper helpers[MAX_THREADS]
 cdef intptr_t n_helpers = 0
@@ -84,6 +90,7 @@ cdef void serve(void* address) noexcept nogil:
     cdef intptr_t mail
     cdef int turns = 0, seat
     cdef bint known_to_python = False
+    swap_if(&helper.thread, 0, own_thread())
     while True:
         mail = peek(&helper.mailbox)
         if mail != EMPTY and swap_if(&helper.mailbox, mail, mail + TAKEN):
@@ -123,7 +130,7 @@ cdef int hire(int n_threads) except -1:
     for i in range(n_helpers, min(n_helpers + n_threads - 1 - idle, most)):
         if helpers[i].alarm == NULL:
             helpers[i].alarm = new_held_lock()
-        helpers[i].mailbox = EMPTY
+        helpers[i].mailbox, helpers[i].thread, helpers[i].avoided_core = EMPTY, 0, -1
         if PyThread_start_new_thread(serve, &helpers[i]) == <unsigned long>-1:
             break
         swap_if(&n_helpers, i, i + 1)
@@ -155,12 +162,15 @@ cdef void fork_and_join(
     cdef intptr_t mail = <intptr_t>&errand, i
     cdef Helper* called[MAX_THREADS]
     cdef int n_called = 0, turns = 0
+    cdef bint asleep
     for i in range(peek(&n_helpers)):
         if n_called + 1 >= min(n_threads, n_parts):
             break
-        if not swap_if(&helpers[i].mailbox, EMPTY, mail):
-            if not swap_if(&helpers[i].mailbox, ASLEEP, mail):
-                continue
+        asleep = not swap_if(&helpers[i].mailbox, EMPTY, mail)
+        if asleep and not swap_if(&helpers[i].mailbox, ASLEEP, mail):
+            continue
+        keep_away(peek(&helpers[i].thread), &helpers[i].avoided_core)
+        if asleep:
             PyThread_release_lock(helpers[i].alarm)
         called[n_called] = &helpers[i]
         n_called += 1

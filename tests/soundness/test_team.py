@@ -33,6 +33,13 @@ def on_alarm(handler):
 """
 
 SCRIPTS = {
+    "a helper keeps off the caller's core": """
+cores, seen = os.sched_getaffinity(0) if sys.platform == "linux" else (), []
+if len(cores) > 1:
+    with_a_helper(list)
+    with_a_helper(lambda: seen.append(os.sched_getaffinity(0)))
+    assert seen[0] < cores == os.sched_getaffinity(0)
+""",
     "no thread can start": """
 threading.stack_size(2**62)
 assert scores(4) == scores(1)

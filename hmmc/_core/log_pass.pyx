@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, log
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, Chain, Edges, Run
-from hmmc._core.logspace cimport DEEP_REVIVAL, InLogs, best_reachable
+from hmmc._core.logspace cimport DEEP_REVIVAL, InLogs, best_reachable, loses_digits
 from hmmc._core.rows cimport copy, exponentiate, fill, largest, largest_across, scale, subtract, total
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport RESULTS, Piece, Tile, first_slot, posterior_gap, run_of
@@ -161,7 +161,7 @@ cdef class LogPass(InLogs):
             shift = condition_carefully(alpha, prediction, tile.evidence + slot * width, width)
             peak = level_exponents(alpha, width)
             taken += shift + peak
-            if floored and peak < -DEEP_REVIVAL:
+            if floored and loses_digits(shift, peak):
                 tile.pieces[0].doubt = INFINITY
         return taken
 

@@ -5,8 +5,6 @@ from hmmc._core.sweep cimport Sweep
 from hmmc._core.vector cimport LANES, choose, hmax, less, splat, vec, vectors, vmax
 
 cdef enum:
-    # A leader that comes from further behind than this has lost digits to the states that were ahead. If a
-    # floor gave those states their mass, the loss was needless, and the piece is in doubt.
     DEEP_REVIVAL = 1000000
 
 
@@ -14,6 +12,14 @@ cdef class InLogs(Sweep):
     cdef double* log_start
 
     cdef int take_start(self) except -1
+
+
+cdef inline bint loses_digits(double shift, double peak) noexcept nogil:
+    """Whether a step's leader came from so far behind that it lost digits which its evidence had.
+
+    If a floor gave the states that were ahead their mass, the loss was needless, and the piece is in doubt.
+    """
+    return peak < -DEEP_REVIVAL and peak < max(shift, -1e9)  # equal logs are exact, however large
 
 
 cdef inline double best_reachable(

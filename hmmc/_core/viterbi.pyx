@@ -18,7 +18,7 @@ from libc.math cimport INFINITY
 
 from hmmc._core.arrays cimport reserve
 from hmmc._core.chain cimport CHUNK, MAXIMISE, Chain, Run
-from hmmc._core.logspace cimport DEEP_REVIVAL, InLogs, best_reachable, condition
+from hmmc._core.logspace cimport InLogs, best_reachable, condition, loses_digits
 from hmmc._core.rows cimport best_sum, fill, largest, subtract
 from hmmc._core.source cimport Source
 from hmmc._core.sweep cimport CLOSING, MAX_ROWS, RESULTS, RETURNED, Piece, Tile, first_slot, run_of
@@ -94,7 +94,7 @@ cdef class Viterbi(InLogs):
                 subtract(tile.evidence + at, shift, width)  # here, lest it swallow the peak
                 peak = condition(delta, delta, tile.evidence + at, width)
                 tile.log_probs[row] += shift + peak
-                if peak < -DEEP_REVIVAL and is_cut(tile.pieces[row]):
+                if loses_digits(shift, peak) and is_cut(tile.pieces[row]):
                     tile.pieces[row].doubt = 1
 
     cdef double conclude(self, Piece* piece, double* belief) noexcept nogil:

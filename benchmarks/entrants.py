@@ -113,7 +113,7 @@ def deeptime_ops(case):
     work = case.work
     if work.emission == "categorical":
         output = DiscreteOutputModel(case.emit, ignore_outliers=False)
-    elif work.width == 1:
+    elif work.width == 1 and work.states > 1:
         output = GaussianOutputModel(work.states, case.means[:, 0], np.sqrt(case.variances[:, 0]), False)
     else:
         return {}

@@ -161,7 +161,7 @@ def peers_of(family, chain, data):
     for way in "log", "scaling":  # the latter if it works
         ops = ops_of(partial(family.model, hmm, chain, implementation=way), data)
         peers |= {"hmmlearn": ops} if works(ops["score"], truth) else {}
-    if family.estimator == "GaussianHMM" and data.X.shape[1] == 1:
+    if family.estimator == "GaussianHMM" and data.X.shape[1] == 1 and len(data.start) > 1:
         data.work = Work(len(data.start), "diag", 1, len(data.lengths), data.lengths[0])
         data.means, data.variances = family.means[:, 0], family.covars.reshape(-1, 1) + 0 * family.means[:, 0]
         peers["deeptime"] = deeptime_ops(data)

@@ -36,9 +36,9 @@ SCRIPTS = {
     "a helper keeps off the caller's core": """
 cores, seen = os.sched_getaffinity(0) if sys.platform == "linux" else (), []
 if len(cores) > 1:
-    with_a_helper(list)
-    with_a_helper(lambda: seen.append(os.sched_getaffinity(0)))
-    assert seen[0] < cores == os.sched_getaffinity(0)
+    for _ in range(3):  # the first call starts it, and the second may move it only after its work
+        with_a_helper(lambda: seen.append(os.sched_getaffinity(0)))
+    assert seen[-1] < cores == os.sched_getaffinity(0)
 """,
     "no thread can start": """
 threading.stack_size(2**62)
